@@ -129,6 +129,9 @@ func (e *Encoding) encode(r rune) []byte {
 // ExtendsASCII reports whether ASCII text stands for itself. Line breaks and quotes are then never part of
 // another character, so text can be split before it is decoded. For other bytes see [Encoding.SecondByte].
 func (e *Encoding) ExtendsASCII() bool {
+	if e.IsUTF8() {
+		return true
+	}
 	ascii := make([]byte, utf8.RuneSelf)
 	for i := range ascii {
 		ascii[i] = byte(i)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/segmentio/asm/ascii"
+	vectorutf8 "github.com/segmentio/asm/utf8"
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/transform"
 )
@@ -14,21 +16,32 @@ var replacement = []byte(string(utf8.RuneError))
 
 // Decoder decodes whole pieces of text. One goroutine uses it at a time.
 type Decoder struct {
-	enc   *Encoding
-	utf8  bool
-	table *cp932Table
-	inner transform.Transformer
+	enc                *Encoding
+	utf8, extendsASCII bool
+	table              *cp932Table
+	inner              transform.Transformer
 	// realReplacement is how the encoding writes U+FFFD, if it can.
 	realReplacement []byte
 }
 
 // NewDecoder returns a decoder for e.
 func (e *Encoding) NewDecoder() *Decoder {
-	d := &Decoder{enc: e, utf8: e.IsUTF8(), inner: e.codec.NewDecoder(), realReplacement: e.encode(utf8.RuneError)}
+	d := &Decoder{enc: e, utf8: e.IsUTF8(), extendsASCII: e.ExtendsASCII(), inner: e.codec.NewDecoder(), realReplacement: e.encode(utf8.RuneError)}
 	if e.codec == japanese.ShiftJIS {
 		d.table = cp932()
 	}
 	return d
+}
+
+// ValidUTF8 is [utf8.Valid], and many times as quick on long text that is not ASCII.
+func ValidUTF8(text []byte) bool { return vectorutf8.Valid(text) }
+
+// Unchanged reports whether src is sure to decode to itself. So then does each part of it between two ASCII characters.
+func (d *Decoder) Unchanged(src []byte) bool {
+	if d.utf8 {
+		return ValidUTF8(src)
+	}
+	return d.extendsASCII && ascii.Valid(src)
 }
 
 // Append adds src to dst as UTF-8. If src holds bytes that are not in the encoding, it adds nothing
@@ -36,7 +49,7 @@ func (e *Encoding) NewDecoder() *Decoder {
 func (d *Decoder) Append(dst, src []byte) ([]byte, error) {
 	switch {
 	case d.utf8:
-		if !utf8.Valid(src) {
+		if !ValidUTF8(src) {
 			return dst, d.enc.invalid(src, d.enc.firstBadUTF8(src))
 		}
 		return append(dst, src...), nil
@@ -44,6 +57,8 @@ func (d *Decoder) Append(dst, src []byte) ([]byte, error) {
 		if text, ok := d.table.append(dst, src); ok {
 			return text, nil
 		}
+	case d.Unchanged(src):
+		return append(dst, src...), nil
 	default:
 		text, _, err := transform.Append(d.inner, dst, src)
 		if err == nil && !bytes.Contains(text[len(dst):], replacement) {

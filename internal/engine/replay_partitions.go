@@ -49,7 +49,7 @@ type siftedPart struct {
 }
 
 func (p siftedPart) Write(batch *record.Batch) ([]record.BadRow, error) {
-	lacking := pick(batch, func(row int) bool { return p.stage.lacks(batch, row) })
+	lacking := batch.Pick(func(row int) bool { return p.stage.lacks(batch, row) })
 	if p.stage.superseded += int64(batch.Len() - lacking.Len()); lacking.Len() == 0 {
 		return nil, nil
 	}

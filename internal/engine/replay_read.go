@@ -249,21 +249,9 @@ func (r *rereader) wants(target int, origin *record.Origin) bool {
 }
 
 func (r *rereader) share(target int, batch *record.Batch) *record.Batch {
-	share := pick(batch, func(row int) bool { return r.wants(target, &batch.Origins[row]) })
+	share := batch.Pick(func(row int) bool { return r.wants(target, &batch.Origins[row]) })
 	if share.Len() == 0 {
 		return nil
 	}
 	return share
-}
-
-// pick returns the rows of a batch that keep accepts.
-func pick(batch *record.Batch, keep func(row int) bool) *record.Batch {
-	picked := record.NewBatch(batch.Schema)
-	picked.Layout, picked.Source = batch.Layout, batch.Source
-	for row := range batch.Len() {
-		if keep(row) {
-			picked.AppendRow(batch, row)
-		}
-	}
-	return picked
 }

@@ -33,14 +33,6 @@ func (b *Batch) Len() int { return len(b.Origins) }
 // EndRow completes a row, once each column has had its value appended.
 func (b *Batch) EndRow(origin Origin) { b.Origins = append(b.Origins, origin) }
 
-// AppendRow adds a copy of a row of src, a batch of the same schema.
-func (b *Batch) AppendRow(src *Batch, row int) {
-	for i := range b.Columns {
-		b.Columns[i].AppendFrom(&src.Columns[i], row)
-	}
-	b.EndRow(src.Origins[row])
-}
-
 // Reject takes back what was appended since the last complete row, and lists bad instead.
 func (b *Batch) Reject(bad BadRow) {
 	b.Truncate(b.Len())

@@ -102,37 +102,10 @@ func (c *Column) AppendNull() {
 	}
 }
 
-// AppendFrom adds a copy of a row of src, a column of the same field.
-func (c *Column) AppendFrom(src *Column, row int) {
-	switch {
-	case src.IsNull(row):
-		c.AppendNull()
-	case c.Elements != nil:
-		for at, end := src.Span(row); at < end; at++ {
-			c.Elements.AppendFrom(src.Elements, at)
-		}
-		c.EndList()
-	case c.Offsets != nil:
-		c.AppendBytes(src.Bytes(row))
-	case c.Fields != nil:
-		for i := range c.Fields {
-			c.Fields[i].AppendFrom(&src.Fields[i], row)
-		}
-	case c.Type == Float64:
-		c.Floats = append(c.Floats, src.Floats[row])
-	case c.Type == Numeric:
-		c.Decimals = append(c.Decimals, src.Decimals[row])
-	default:
-		c.Ints = append(c.Ints, src.Ints[row])
-	}
-}
-
 // Truncate drops the rows from n on, and whatever part of a further row was appended. It keeps the memory.
 func (c *Column) Truncate(n int) {
 	c.Nulls = head(c.Nulls, n)
-	for len(c.Nulls) > 0 && !c.Nulls[len(c.Nulls)-1] {
-		c.Nulls = c.Nulls[:len(c.Nulls)-1]
-	}
+	c.trimNulls()
 	c.Ints, c.Floats, c.Decimals = head(c.Ints, n), head(c.Floats, n), head(c.Decimals, n)
 	for i := range c.Fields {
 		c.Fields[i].Truncate(n)
@@ -145,6 +118,12 @@ func (c *Column) Truncate(n int) {
 		c.Elements.Truncate(end)
 	} else {
 		c.Data = c.Data[:end]
+	}
+}
+
+func (c *Column) trimNulls() {
+	for len(c.Nulls) > 0 && !c.Nulls[len(c.Nulls)-1] {
+		c.Nulls = c.Nulls[:len(c.Nulls)-1]
 	}
 }
 

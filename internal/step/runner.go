@@ -12,7 +12,9 @@ type Runner struct {
 	steps  []func(*pass)
 	pass   pass
 	out    record.Batch
-	kept   *record.Batch // holds the rows that remain, when some do not
+	// kept holds the rows that remain, when some do not.
+	kept     *record.Batch
+	keptRows []int
 }
 
 // pass is a batch on its way through the steps. A row that is filtered or bad keeps its place
@@ -71,19 +73,14 @@ func (r *Runner) compact() {
 	if r.kept == nil {
 		r.kept = record.NewBatch(r.schema)
 	}
-	r.kept.Reset()
-	for i := range r.kept.Columns {
-		for row, gone := range r.pass.gone {
-			if !gone {
-				r.kept.Columns[i].AppendFrom(&r.out.Columns[i], row)
-			}
-		}
-	}
+	r.keptRows = r.keptRows[:0]
 	for row, gone := range r.pass.gone {
 		if !gone {
-			r.kept.EndRow(r.out.Origins[row])
+			r.keptRows = append(r.keptRows, row)
 		}
 	}
+	r.kept.Reset()
+	r.kept.AppendRows(&r.out, r.keptRows)
 	r.out.Columns, r.out.Origins = r.kept.Columns, r.kept.Origins
 }
 

@@ -9,8 +9,13 @@ import (
 // foldRoom is the size of the stack buffers that text is folded into. Longer text goes to the heap.
 const foldRoom = 96
 
-// mayPad reports whether c could belong to a padding character.
-func mayPad(c byte) bool { return c-'!' > '~'-'!' }
+// mayBePadded reports whether text, which is not empty, starts or ends with anything but visible ASCII or a common kanji.
+func mayBePadded(text []byte) bool {
+	visible := func(c byte) bool { return c-'!' <= '~'-'!' }
+	leadsKanji := func(c byte) bool { return c-0xE4 <= 0xE9-0xE4 }
+	last := len(text) - 1
+	return !visible(text[0]) && !leadsKanji(text[0]) || !visible(text[last]) && (last < 2 || !leadsKanji(text[last-2]))
+}
 
 func trim(text []byte) []byte {
 	return bytes.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' })

@@ -17,16 +17,23 @@ var (
 
 // civilDays returns the days from 1970 to a date of the Gregorian calendar, in a year up to 9999.
 func civilDays(year, month, day int) (int64, error) {
-	if year < 1 || uint(month-1) >= uint(len(months)) {
+	if !isYearlyDay(year, month, day) && (year < 1 || month != 2 || day != 28+leapDays(year)) {
 		return 0, errNoSuchDay
 	}
-	m := &months[month-1]
-	if uint(day-1) >= uint(m.days) && (month != 2 || day != 28+leapDays(year)) {
-		return 0, errNoSuchDay
-	}
+	return daysTo(year, month, day), nil
+}
+
+// isYearlyDay reports whether a date exists, and is not a leap day.
+func isYearlyDay(year, month, day int) bool {
+	return year >= 1 && uint(month-1) < uint(len(months)) && uint(day-1) < uint(months[month-1].days)
+}
+
+// daysTo is [civilDays] for a date that exists.
+func daysTo(year, month, day int) int64 {
 	const to1970 = 719_469
+	m := &months[month-1]
 	y := uint32(year) - uint32(m.late)
-	return int64(365*y+y/4-y/100+y/400+uint32(m.after)) + int64(day) - to1970, nil
+	return int64(365*y+y/4-y/100+y/400+uint32(m.after)) + int64(day) - to1970
 }
 
 // months has the length of each month, and places it in a year that starts in March, which puts the leap day last:

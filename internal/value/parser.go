@@ -75,6 +75,20 @@ func (p *Parser) Verbatim() bool {
 	return p.typ == record.String && len(p.nulls) == 0 && p.maxLength == 0
 }
 
+// Keeps reports whether this text may go straight into the Data of a STRING column.
+func (p *Parser) Keeps(text []byte) bool {
+	return (p.maxLength == 0 || len(text) <= p.maxLength) && !p.spellsNull(text)
+}
+
+func (p *Parser) spellsNull(text []byte) bool {
+	for _, null := range p.nulls { //nolint:modernize // slices.Contains would copy text to a string
+		if string(text) == null {
+			return true
+		}
+	}
+	return false
+}
+
 // Append reads valid UTF-8 text and appends one value to col. A spelling in nulls is NULL, and so is blank text
 // outside a STRING. On error nothing is appended; the error gives the value, the cause and the remedy.
 func (p *Parser) Append(col *record.Column, text []byte) error {
@@ -89,17 +103,15 @@ func (p *Parser) AppendNumber(col *record.Column, text []byte) error {
 
 func (p *Parser) append(col *record.Column, text []byte, n notation) error {
 	if p.typ != record.String {
-		if len(text) > 0 && (mayPad(text[0]) || mayPad(text[len(text)-1])) {
+		if len(text) > 0 && mayBePadded(text) {
 			text = trim(text)
 		}
 		if len(text) == 0 {
 			return AppendNull(col, p.mode)
 		}
 	}
-	for _, null := range p.nulls { //nolint:modernize // slices.Contains would copy text to a string
-		if string(text) == null {
-			return p.appendSpelledNull(col, text)
-		}
+	if p.spellsNull(text) {
+		return p.appendSpelledNull(col, text)
 	}
 
 	var (

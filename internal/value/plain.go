@@ -3,89 +3,158 @@ package value
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/kakehi/kakehi/internal/record"
 )
 
-// Plain is the fast path for a field's values as programs write them in text. It appends the value in text[:size]
-// to col, or else reports that it is one for [Parser.Append]. It reads eight bytes at a time, past the value too,
-// so that it has no branch on the number of digits.
-type Plain func(col *record.Column, text []byte, size int) bool
+// Span places a value in a text.
+type Span struct{ Start, End uint32 }
+
+// Of returns the span's part of text.
+func (s Span) Of(text []byte) []byte { return text[s.Start:s.End] }
+
+// Plain is the fast path for a field's values as programs write them in text. It appends the values at the spans
+// to col, up to the first that is one for [Parser.Append], and returns how many it took. It reads eight bytes
+// at a time, past a value too, so that it has no branch on the number of digits.
+type Plain func(col *record.Column, text []byte, spans []Span) (taken int)
 
 // Plain returns the fast path for the parser's field, or nil if there is none.
 func (p *Parser) Plain() Plain {
-	switch {
-	case len(p.nulls) > 0 || p.pattern != nil:
-		return nil
-	case p.typ == record.Int64:
-		return appendPlainInt
-	case p.typ == record.Date:
-		return appendPlainDate
-	case p.typ == record.Numeric:
-		return p.appendPlainNumeric
-	case p.typ == record.Timestamp:
-		return appendPlainTimestamp
+	var plain Plain
+	switch p.typ {
+	case record.Int64:
+		plain = appendPlainInts
+	case record.Float64:
+		plain = p.appendPlainFloats
+	case record.Numeric:
+		plain = p.appendPlainNumerics
+	case record.Bool:
+		plain = appendPlainBools
+	case record.Date:
+		plain = appendPlainDates
+	case record.Timestamp:
+		plain = appendPlainTimestamps
 	default:
 		return nil
 	}
+	takes := func(null string) bool {
+		return plain(&record.Column{}, []byte(null+padding), []Span{{End: uint32(len(null))}}) > 0
+	}
+	if p.pattern != nil || slices.ContainsFunc(p.nulls, takes) {
+		return nil
+	}
+	return plain
 }
 
-// appendPlainInt takes up to eight digits.
-func appendPlainInt(col *record.Column, text []byte, size int) bool {
-	if len(text) < 8 || uint(size-1) >= 8 {
-		return false
+// padding is as much as a fast path needs to see of what follows a value.
+const padding = "                  "
+
+// appendPlainInts takes up to eight digits.
+func appendPlainInts(col *record.Column, text []byte, spans []Span) (taken int) {
+	ints := col.Ints
+	for _, s := range spans {
+		at, size := int(s.Start), s.End-s.Start
+		if at+8 > len(text) || size-1 >= 8 {
+			break
+		}
+		word := digitValues(text[at:at+8]) << ((64 - 8*size) & 63)
+		if notDigits(word) != 0 {
+			break
+		}
+		ints = append(ints, int64(joinDigits(word)))
 	}
-	word := digitValues(text) << (64 - 8*size)
-	if notDigits(word) != 0 {
-		return false
-	}
-	col.Ints = append(col.Ints, int64(joinDigits(word)))
-	return true
+	taken, col.Ints = len(ints)-len(col.Ints), ints
+	return taken
 }
 
-// appendPlainNumeric takes up to eight digits on each side of the decimal mark.
-func (p *Parser) appendPlainNumeric(col *record.Column, text []byte, size int) bool {
-	if len(text) < 8+1+8 {
-		return false
+// plainDecimal reads a number with up to so many digits on each side of the mark, at most eight, and returns it times 10^8.
+func (p *Parser) plainDecimal(text []byte, s Span, mostWhole, mostDecimals int) (magnitude uint64, sign int64, ok bool) {
+	if int(s.Start)+len(padding) > len(text) {
+		return 0, 0, false
 	}
-	word := digitValues(text)
+	view := (*[len(padding)]byte)(text[s.Start:])
+	first := 0
+	if view[0] == '-' {
+		first = 1
+	}
+	size, word := int(s.End-s.Start)-first, digitValues(view[first:])
 	whole := min(size, bits.TrailingZeros64(notDigits(word))/8)
 	decimals := max(0, size-whole-1)
-	if whole == 0 || whole > p.digits.whole || decimals > min(8, p.digits.scale) || whole < size && text[whole] != p.notation.mark {
-		return false
+	if whole <= 0 || whole > mostWhole || decimals > mostDecimals || whole < size && view[first+whole] != p.notation.mark {
+		return 0, 0, false
 	}
-	fraction := digitValues(text[whole+1:]) & (1<<(8*decimals) - 1)
-	if notDigits(fraction) != 0 {
-		return false
-	}
-	held := joinDigits(word<<(64-8*whole))*powersOf10[record.NumericScale] + joinDigits(fraction)*powersOf10[record.NumericScale-8]
-	col.Decimals = append(col.Decimals, record.Decimal{Lo: held})
-	return true
+	fraction := digitValues(view[first+whole+1:]) & (1<<(8*uint(decimals)) - 1)
+	return joinDigits(word<<((64-8*whole)&63))*1e8 + joinDigits(fraction), int64(1 - 2*first), notDigits(fraction) == 0
 }
 
-// appendPlainDate takes 2018-08-01 and 2018/08/01.
-func appendPlainDate(col *record.Column, text []byte, size int) bool {
-	if size != len("2018-08-01") || text[4] != '-' && text[4] != '/' {
-		return false
+func (p *Parser) appendPlainFloats(col *record.Column, text []byte, spans []Span) int {
+	for i, s := range spans {
+		magnitude, sign, ok := p.plainDecimal(text, s, 7, 8)
+		if !ok {
+			return i
+		}
+		// Both operands are exact, so the quotient is rounded once, and correctly.
+		col.Floats = append(col.Floats, float64(int64(magnitude))/float64(sign*1e8))
 	}
-	century, ok1 := twoDigits(text[0], text[1])
-	year, month, day, ok2 := threePairs(text[2:10], uint64(text[4]))
-	days, err := civilDays(100*century+year, month, day)
-	if !ok1 || !ok2 || err != nil {
-		return false
-	}
-	col.Ints = append(col.Ints, days)
-	return true
+	return len(spans)
 }
 
-// appendPlainTimestamp takes the like of 2020-08-23T21:15:13.90025-04:00.
-func appendPlainTimestamp(col *record.Column, text []byte, size int) bool {
-	micros, read := plainTimestamp(text[:size])
-	if read == 0 || read < size {
-		return false
+func (p *Parser) appendPlainNumerics(col *record.Column, text []byte, spans []Span) int {
+	for i, s := range spans {
+		magnitude, sign, ok := p.plainDecimal(text, s, p.digits.whole, min(8, p.digits.scale))
+		if !ok {
+			return i
+		}
+		held := sign * int64(magnitude*powersOf10[record.NumericScale-8])
+		col.Decimals = append(col.Decimals, record.Decimal{Hi: held >> 63, Lo: uint64(held)})
 	}
-	col.Ints = append(col.Ints, micros)
-	return true
+	return len(spans)
+}
+
+// plainBools has false and true, each as a word.
+var plainBools = [2]uint64{binary.LittleEndian.Uint64([]byte("false\x00\x00\x00")), binary.LittleEndian.Uint64([]byte("true\x00\x00\x00\x00"))}
+
+// appendPlainBools takes true and false, which their lengths tell apart.
+func appendPlainBools(col *record.Column, text []byte, spans []Span) int {
+	for i, s := range spans {
+		size := s.End - s.Start
+		truth := uint32(len("false")) - size
+		if truth > 1 || int(s.Start)+8 > len(text) || binary.LittleEndian.Uint64(text[s.Start:])&(1<<(8*size&63)-1) != plainBools[truth] {
+			return i
+		}
+		col.Ints = append(col.Ints, int64(truth))
+	}
+	return len(spans)
+}
+
+// appendPlainDates takes 2018-08-01 and 2018/08/01.
+func appendPlainDates(col *record.Column, text []byte, spans []Span) int {
+	for i, s := range spans {
+		date := s.Of(text)
+		if len(date) != len("2018-08-01") || date[4] != '-' && date[4] != '/' {
+			return i
+		}
+		century, ok1 := twoDigits(date[0], date[1])
+		year, month, day, ok2 := threePairs(date[2:10], uint64(date[4]))
+		if year += 100 * century; !ok1 || !ok2 || !isYearlyDay(year, month, day) {
+			return i
+		}
+		col.Ints = append(col.Ints, daysTo(year, month, day))
+	}
+	return len(spans)
+}
+
+// appendPlainTimestamps takes the like of 2020-08-23T21:15:13.90025-04:00.
+func appendPlainTimestamps(col *record.Column, text []byte, spans []Span) int {
+	for i, s := range spans {
+		micros, read := plainTimestamp(s.Of(text))
+		if read == 0 || read < int(s.End-s.Start) {
+			return i
+		}
+		col.Ints = append(col.Ints, micros)
+	}
+	return len(spans)
 }
 
 const eachByte = 0x0101010101010101

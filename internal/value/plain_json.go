@@ -2,6 +2,8 @@ package value
 
 import (
 	"encoding/binary"
+	"math/bits"
+	"slices"
 
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/value/jsonscan"
@@ -14,20 +16,38 @@ type PlainJSON func(col *record.Column, text []byte) (size int)
 
 // PlainJSON returns the fast path for the parser's field, or nil if there is none.
 func (p *Parser) PlainJSON() PlainJSON {
+	var plain PlainJSON
 	switch {
-	case p.mode == record.Repeated || len(p.nulls) > 0 || p.pattern != nil:
-		return nil
 	case p.Verbatim():
-		return appendJSONString
+		plain = appendJSONString
 	case p.typ == record.Int64:
-		return appendJSONInt
+		plain = appendJSONInt
 	case p.typ == record.Float64:
-		return appendJSONFloat
+		plain = appendJSONFloat
+	case p.typ == record.Bool:
+		plain = appendJSONBool
 	case p.typ == record.Timestamp:
-		return appendJSONTimestamp
+		plain = appendJSONTimestamp
 	default:
 		return nil
 	}
+	takes := func(null string) bool {
+		return plain(&record.Column{}, []byte(null))+plain(&record.Column{}, []byte(`"`+null+`"`)) > 0
+	}
+	if p.mode == record.Repeated || p.pattern != nil || slices.ContainsFunc(p.nulls, takes) {
+		return nil
+	}
+	return plain
+}
+
+func appendJSONBool(col *record.Column, text []byte) int {
+	for truth, word := range [2]string{"false", "true"} {
+		if len(text) >= len(word) && string(text[:len(word)]) == word {
+			col.Ints = append(col.Ints, int64(truth))
+			return len(word)
+		}
+	}
+	return 0
 }
 
 // appendJSONString takes a string with no escapes.
@@ -60,7 +80,12 @@ func appendJSONFloat(col *record.Column, text []byte) int {
 	digits, point := scanDigits(0, text, first)
 	end, decimals := point, 0
 	if byteAt(text, point) == '.' {
-		digits, end = scanDigits(digits, text, point+1)
+		if end = point + 1; end+8 <= len(text) { // the decimals vary in number, so the first eight are taken with no branch on that
+			word := digitValues(text[end : end+8])
+			count := bits.TrailingZeros64(notDigits(word)) / 8
+			digits, end = digits*powersOf10[count]+joinDigits(word<<(64-8*uint(count))), end+count
+		}
+		digits, end = scanDigits(digits, text, end)
 		if decimals = end - point - 1; decimals == 0 {
 			return 0
 		}
@@ -101,17 +126,16 @@ func appendJSONTimestamp(col *record.Column, text []byte) int {
 // plainTimestamp reads the timestamp, with its offset, that text starts with. The size is 0 if there is none.
 func plainTimestamp(text []byte) (micros int64, size int) {
 	const clockEnd = len("2020-08-23T21:15:13")
-	if len(text) <= clockEnd || text[10] != 'T' {
+	if len(text) <= clockEnd || text[10] != 'T' && text[10] != ' ' {
 		return 0, 0
 	}
 	century, ok1 := twoDigits(text[0], text[1])
 	year, month, day, ok2 := threePairs(text[2:10], '-')
 	hour, minute, second, ok3 := threePairs(text[11:clockEnd], ':')
-	days, err := civilDays(100*century+year, month, day)
-	if !ok1 || !ok2 || !ok3 || err != nil || hour > 23 || minute > 59 || second > 59 {
+	if year += 100 * century; !ok1 || !ok2 || !ok3 || !isYearlyDay(year, month, day) || hour > 23 || minute > 59 || second > 59 {
 		return 0, 0
 	}
-	micros, end := days*record.MicrosPerDay+int64(hour*3600+minute*60+second)*microsPerSecond, clockEnd
+	micros, end := daysTo(year, month, day)*record.MicrosPerDay+int64(hour*3600+minute*60+second)*microsPerSecond, clockEnd
 	if text[end] == '.' {
 		fraction, after := scanDigits(0, text, end+1)
 		decimals := after - end - 1

@@ -17,6 +17,9 @@ func checkPlainJSON(t *testing.T, c column, text string) bool {
 	end := p.PlainJSON()(&fast, s.Text)
 	if end > 0 {
 		scan, parse := s.Number, p.AppendNumber
+		if c.Type == record.Bool {
+			scan = s.Value
+		}
 		if text[0] == '"' {
 			parse, scan = p.Append, func() ([]byte, error) {
 				inside, _, err := s.Quoted()
@@ -43,14 +46,15 @@ func TestPlainJSONAgreesWithTheGeneralPath(t *testing.T) {
 		record.String:  {`""`, `"enroute"`, `"東京 is longer than a word"`},
 		record.Int64:   {"0", "-0", "7", "-120", "999999999999999999", "-922337203685477580"},
 		record.Float64: {"0", "-0.0", "-73.96302", "0.031974", "900719925474099", "9.00719925474099"},
+		record.Bool:    {"true", "false"},
 		record.Timestamp: {
-			`"2020-08-23T21:15:13.90025-04:00"`, `"2024-02-29T23:59:59Z"`, `"2021-12-31T20:50:50.123456+14:00"`,
+			`"2020-08-23T21:15:13.90025-04:00"`, `"2024-02-28 23:59:59Z"`, `"2021-12-31T20:50:50.123456+14:00"`,
 			`"0001-01-01T00:00:00+00:00"`, `"9999-12-31T23:59:59.9-00:00"`,
 		},
 	}
 	const alphabet = "00112345678999..--++::eETZ \",}/\\\t\xc2"
 	random := rand.New(rand.NewPCG(1, 2))
-	for _, typ := range []record.Type{record.String, record.Int64, record.Float64, record.Timestamp} {
+	for _, typ := range []record.Type{record.String, record.Int64, record.Float64, record.Bool, record.Timestamp} {
 		for _, text := range usual[typ] {
 			if !checkPlainJSON(t, of(typ), text) || !checkPlainJSON(t, of(typ), text+",") {
 				t.Errorf("%s %s was left to the general path", typ, text)

@@ -2,7 +2,7 @@ package value
 
 // Trim returns text without the padding that every type but STRING passes over.
 func Trim(text []byte) []byte {
-	if len(text) > 0 && (mayPad(text[0]) || mayPad(text[len(text)-1])) {
+	if len(text) > 0 && mayBePadded(text) {
 		return trim(text)
 	}
 	return text

@@ -1,67 +1,69 @@
 package csv
 
 import (
-	"encoding/binary"
-	"math/bits"
-
 	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/format/textio"
 	"github.com/kakehi/kakehi/internal/record"
 )
 
 // A block is a run of ordinary rows that is split in one loop and converted a column at a time.
-// It is small enough to stay in the processor's nearest cache, unless that leaves a wide table too few rows.
+// It is small enough to stay in the processor's nearest cache, unless that leaves it too few rows.
 const (
-	blockCells = 768
-	blockRows  = 32
-	blockBytes = 64 << 10
+	usualBlockBytes = 8 << 10
+	leastBlockRows  = 32
+	// Where odd rows keep cutting blocks short, little is searched in vain.
+	leastBlockBytes = 512
+	// A stop's place fits in 16 bits.
+	mostBlockBytes = 1 << 16
 )
 
-// readBlocks is the quick way to read the rows that start before end. It stops at anything out of the ordinary,
-// and returns how many rows to read singly before it is tried again.
-func (r *rowReader) readBlocks(end int64) (singly int, err error) {
-	width, batch := r.table.width, r.out.Batch
-	if width == 0 {
-		return 1, nil
-	}
-	if r.block == nil {
-		r.block = make([]cell, max(blockCells, width, min(blockRows*width, blockBytes)))
-	}
-	for {
+// grid holds the cells of some rows, column after column.
+type grid struct {
+	cells []cell
+	// Each column has room for height rows.
+	rows, height int
+}
+
+func (g *grid) column(i int) []cell { return g.cells[i*g.height:][:g.rows] }
+
+// readBlocks is the quick way to read the rows that start before end. It stops at a row that is out of the ordinary.
+func (r *rowReader) readBlocks(end int64) error {
+	for reach := max(leastBlockBytes, 4*r.scanner.next); r.table.width > 0 && r.window.Offset() < end; {
 		data, _ := r.window.Bytes()
-		data = data[:min(len(data), blockBytes)]
-		before, room := batch.Len(), min(len(r.block)/width, r.out.Room())
-		size, lines := r.split(data, int(min(end-r.window.Offset(), blockBytes)), r.block[:room*width])
-		rows := batch.Len() - before
+		data = data[:min(len(data), reach, mostBlockBytes)]
+		size, lines := r.split(data, int(min(end-r.window.Offset(), mostBlockBytes)))
+		rows := r.block.rows
 		if rows == 0 {
-			return 1, nil
+			break
 		}
-		if _, bad := r.appendRows(data, r.block[:rows*width]); bad != nil {
-			batch.Origins = batch.Origins[:before]
-			for i := range batch.Columns {
-				batch.Columns[i].Truncate(before)
-			}
-			return rows, nil // reading the rows singly finds the bad one
-		}
+		r.appendRows(data, size, &r.block)
 		r.window.Advance(size)
 		r.lines += lines
 		if err := r.out.Added(rows, size); err != nil {
-			return 0, err
+			return err
 		}
+		reach = min(4*size, max(usualBlockBytes, leastBlockRows*size/rows))
 	}
+	return nil
 }
 
-// split fills cells with those of the rows that start before limit, and adds the rows' origins to the batch.
+// split fills the block with the rows that start before limit, and adds their origins to the batch.
 // It stops short of a row that is empty, misshapen or not all there, and returns the bytes and lines that it took.
-func (r *rowReader) split(data []byte, limit int, cells []cell) (size int, lines int64) {
-	s, width := &r.scanner, r.table.width
-	origins, offset := r.out.Batch.Origins, r.window.Offset()
-	s.count, s.breaks, s.malformed = 1, 0, 0
-	for rows := 1; size < limit && len(cells) > 0; rows++ {
-		end := s.splitRow(data, size, cells[:width])
-		if end < 0 {
+func (r *rowReader) split(data []byte, limit int) (size int, lines int64) {
+	s, block, width := &r.scanner, &r.block, r.table.width
+	r.stops = findStops(r.stops, data, s.delimiter)
+	block.rows, block.height = 0, min(len(r.stops)/width, r.out.Room())
+	if need := block.height * width; need > len(block.cells) {
+		block.cells = make([]cell, 2*need)
+	}
+	stops, origins, offset := r.stops, r.out.Batch.Origins, r.window.Offset()
+	s.breaks, s.escaped = 0, false
+	for size < limit && block.rows < block.height {
+		passed := s.splitRow(data, size, stops, block.cells[block.rows:block.height*width], block.height)
+		if passed == 0 {
 			break
 		}
+		end := int(stops[passed-1])
 		ending := textio.Ending(data, end, false)
 		if ending == 0 {
 			break
@@ -69,56 +71,61 @@ func (r *rowReader) split(data []byte, limit int, cells []cell) (size int, lines
 		origins = append(origins, record.Origin{})
 		origin := &origins[len(origins)-1]
 		origin.Offset, origin.Line, origin.Raw = offset+int64(size), r.lines+lines+1, data[size:end:end]
-		size, lines, cells = end+ending, int64(rows+s.breaks), cells[width:]
+		block.rows++
+		size, lines, stops = end+ending, int64(block.rows+s.breaks), stops[passed+ending-1:]
 	}
 	r.out.Batch.Origins = origins
 	return size, lines
 }
 
-// splitRow fills cells with the row at data[at], and returns the index of its line ending.
-// It returns -1 unless the row is well formed, has just that many cells, and is not empty.
-func (s *scanner) splitRow(data []byte, at int, cells []cell) int {
-	delimiter := s.delimiter
-	stops := uint64(delimiter) * textio.EachByte
+// splitRow puts the row at data[start] in every step-th of cells, and returns how many stops it has, its line ending included.
+// It returns 0 unless the row is well formed, has just that many cells, and is not empty.
+func (s *scanner) splitRow(data []byte, start int, stops []uint16, cells []cell, step int) int {
 	var filled uint32
-	for i := range cells {
-		if at+8 > len(data) {
+	delimiter, slot := s.delimiter, 0
+	for i := 0; i < len(stops) && slot < len(cells); i++ {
+		at := int(stops[i])
+		c, stop := cell{Start: uint32(start), End: uint32(at)}, data[at]
+		if stop == '"' && at == start {
+			if i = s.closingQuote(data, stops, i); i < 0 {
+				return 0
+			}
+			at, i = int(stops[i+1]), i+1
+			c, stop = cell{Start: c.Start + 1, End: uint32(at - 1)}, data[at]
+		}
+		switch {
+		case stop == delimiter:
+			if delimiter >= charset.LeastSecondByte && s.enc.SecondByte(data[start:], at-start) {
+				continue
+			}
+			cells[slot], filled = c, filled|(c.End-c.Start)
+			start, slot = at+1, slot+step
+		case stop == '\n' || stop == '\r':
+			if cells[slot] = c; slot+step < len(cells) || filled|(c.End-c.Start) == 0 {
+				return 0
+			}
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// closingQuote returns which of the stops closes the quote at stops[open], or -1 unless a delimiter or a line break follows that.
+func (s *scanner) closingQuote(data []byte, stops []uint16, open int) int {
+	for i := open + 1; i+1 < len(stops); i++ {
+		switch at := int(stops[i]); {
+		case data[at] != '"':
+			if startsBreak(data, at) {
+				s.breaks++
+			}
+		case data[at+1] == '"':
+			s.escaped = true
+			i++
+		case s.endsCell(data[at+1]):
+			return i
+		default:
 			return -1
 		}
-		c, start := &cells[i], at
-		word := binary.LittleEndian.Uint64(data[at : at+8])
-		if byte(word) == '"' {
-			if at = s.scanQuoted(data, at, c); at < 0 || at == len(data) || s.malformed > 0 {
-				return -1
-			}
-			filled |= c.end - c.start
-		} else {
-			// This is find, written out: a call for each cell would cost a good part of the whole.
-			var passed uint64
-			found := stopsIn(word, stops)
-			for ; found == 0; found = stopsIn(word, stops) {
-				if at += 8; at+8 > len(data) {
-					return -1
-				}
-				passed, word = passed|word, binary.LittleEndian.Uint64(data[at:at+8])
-			}
-			at += bits.TrailingZeros64(found) / 8
-			ascii := (passed|word&(found-1))&textio.HighBits == 0
-			if delimiter >= charset.LeastSecondByte && !ascii || data[at] == '\t' && delimiter != '\t' {
-				if at, ascii = s.cellEnd(data, start); at == len(data) {
-					return -1
-				}
-			}
-			c.start, c.end, c.quoted, c.escaped, c.ascii = uint32(start), uint32(at), false, false, ascii
-			filled |= uint32(at - start)
-		}
-		if stop := data[at]; stop != delimiter {
-			if i == len(cells)-1 && filled != 0 && (stop == '\r' || stop == '\n') {
-				return at
-			}
-			break
-		}
-		at++
 	}
 	return -1
 }

@@ -8,101 +8,153 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 )
 
-// appendRows adds the values of rows of the right shape to the batch, a column at a time. cells has those of
-// each row in turn. With an error it names the column at fault, if one is, and the caller truncates the batch.
-func (r *rowReader) appendRows(data []byte, cells []cell) (column string, err error) {
-	if err := r.check(data, cells); err != nil {
-		return "", err
-	}
+// rowFault is the first thing found wrong with a row. The column is empty if no one is at fault.
+type rowFault struct {
+	column string
+	err    error
+}
+
+// appendRows adds the values of rows of the right shape to the batch, a column at a time, or lists them as bad.
+// They fill size bytes of data, and the batch has their origins already.
+func (r *rowReader) appendRows(data []byte, size int, g *grid) {
 	batch := r.out.Batch
-	for i, first := range r.table.columns {
-		if f := &r.fields[i]; f.verbatim {
-			err = r.appendTexts(&batch.Columns[i], data, cells[first:])
+	r.unchanged, r.faulty = r.charset.Unchanged(data[:size]), false
+	r.faults = append(r.faults[:0], make([]rowFault, g.rows)...)
+	r.checkHeaders(data, g)
+	r.checkUnused(data, g)
+	for i, column := range r.table.columns {
+		f, col, cells := &r.fields[i], &batch.Columns[i], g.column(column)
+		for row := 0; row < len(cells); row++ {
+			if row += r.appendPlain(col, f, data, cells[row:]); row == len(cells) {
+				break
+			}
+			// A bad row's place is held until it is taken out.
+			if r.faults[row].err != nil {
+				col.AppendNull()
+			} else if err := r.appendParsed(col, f, data, cells[row]); err != nil {
+				r.fault(row, batch.Schema[i].Name, err)
+				col.Truncate(batch.Len() - g.rows + row)
+				col.AppendNull()
+			}
+		}
+	}
+	if r.faulty {
+		r.rejectFaulty()
+	}
+}
+
+func (r *rowReader) fault(row int, column string, err error) {
+	if r.faults[row].err == nil {
+		r.faults[row], r.faulty = rowFault{column, err}, true
+	}
+}
+
+// rejectFaulty moves those of the batch's last rows that have a fault to its bad ones.
+func (r *rowReader) rejectFaulty() {
+	batch := r.out.Batch
+	if r.sound == nil {
+		r.sound = record.NewBatch(batch.Schema)
+	}
+	before, rows := batch.Len()-len(r.faults), make([]int, 0, len(r.faults))
+	for i, f := range r.faults {
+		if f.err == nil {
+			rows = append(rows, before+i)
 		} else {
-			err = r.appendParsed(&batch.Columns[i], f, data, cells[first:])
-		}
-		if err != nil {
-			return batch.Schema[i].Name, err
+			batch.Bad = append(batch.Bad, record.BadRow{Origin: batch.Origins[before+i], Column: f.column, Reason: f.err.Error()})
 		}
 	}
-	return "", nil
+	r.sound.Reset()
+	r.sound.AppendRows(batch, rows)
+	for i := range rows {
+		rows[i] = i
+	}
+	batch.Truncate(before)
+	batch.AppendRows(r.sound, rows)
 }
 
-// appendTexts decodes the first cell, and those below it, straight into col.
-func (r *rowReader) appendTexts(col *record.Column, data []byte, cells []cell) (err error) {
-	texts, offsets := col.Data, col.Offsets
-	for at, width := 0, r.table.width; at < len(cells); at += width {
-		if text := r.scanner.content(data, &cells[at]); cells[at].ascii {
-			texts = append(texts, text...)
-		} else if texts, err = r.charset.Append(texts, text); err != nil {
-			return err
-		}
-		offsets = append(offsets, uint32(len(texts)))
+// appendPlain adds the cells up to the first that needs the field's parser, and counts them.
+func (r *rowReader) appendPlain(col *record.Column, f *field, data []byte, cells []cell) int {
+	if f.plain != nil {
+		return f.plain(col, data, cells)
 	}
+	if f.text == nil {
+		return 0
+	}
+	texts, offsets, verbatim := col.Data, col.Offsets, f.text.Verbatim()
+	for _, c := range cells {
+		var longer []byte
+		var err error
+		if text := r.scanner.content(data, c); r.unchanged {
+			longer = append(texts, text...) //nolint:gocritic // texts stays as it is if the cell is not kept
+		} else if longer, err = r.charset.Append(texts, text); err != nil {
+			break
+		}
+		if !verbatim && !f.text.Keeps(longer[len(texts):]) {
+			break
+		}
+		texts, offsets = longer, append(offsets, uint32(len(longer)))
+	}
+	taken := len(offsets) - len(col.Offsets)
 	col.Data, col.Offsets = texts, offsets
-	return nil
+	return taken
 }
 
-// appendParsed parses the first cell, and those below it.
-func (r *rowReader) appendParsed(col *record.Column, f *field, data []byte, cells []cell) (err error) {
-	for at, width := 0, r.table.width; at < len(cells); at += width {
-		if c := &cells[at]; f.plain != nil && f.plain(col, data[c.start:], int(c.end-c.start)) {
-			continue
-		}
-		text := r.scanner.content(data, &cells[at])
-		if !cells[at].ascii {
-			if text, err = r.decode(text); err != nil {
-				return err
-			}
-		}
-		if err := f.parser.Append(col, text); err != nil {
+func (r *rowReader) appendParsed(col *record.Column, f *field, data []byte, c cell) (err error) {
+	text := r.scanner.content(data, c)
+	if !r.unchanged {
+		if text, err = r.decode(text); err != nil {
 			return err
 		}
 	}
-	return nil
+	return f.parser.Append(col, text)
 }
 
-// check looks for a repeated header, and for bad bytes in the cells that no field takes.
-func (r *rowReader) check(data []byte, cells []cell) error {
-	width := r.table.width
+var errRepeatsHeader = errors.New("the row repeats the header; remove it, or keep joined files apart and match them with a pattern")
+
+// checkHeaders finds the rows that repeat one of the header's.
+func (r *rowReader) checkHeaders(data []byte, g *grid) {
+	last := r.table.width - 1
 	for _, header := range r.table.header {
-		if len(header) != width {
+		if len(header) != r.table.width {
 			continue
 		}
-		name := header[width-1]
-		for end := width; end <= len(cells); end += width {
-			last := &cells[end-1]
-			alike := int(last.end-last.start) == len(name) && (name == "" || data[last.start] == name[0]) || last.escaped || width == 1
-			if alike && r.repeats(data, cells[end-width:end], header) {
-				return errors.New("the row repeats the header; remove it, or keep joined files apart and match them with a pattern")
+		name := header[last]
+		for row, c := range g.column(last) {
+			unlike := last > 0 && name != "" && (c.Start == c.End || data[c.Start] != name[0])
+			if !unlike && r.repeats(data, g, row, header) {
+				r.fault(row, "", errRepeatsHeader)
 			}
 		}
 	}
-	for _, column := range r.table.unused {
-		for at := column; at < len(cells); at += width {
-			if c := &cells[at]; !c.ascii {
-				if _, err := r.decode(data[c.start:c.end]); err != nil {
-					return fmt.Errorf("cell %d: %w", column+1, err)
-				}
-			}
-		}
-	}
-	return nil
 }
 
-// repeats reports whether the row has the same cells as a header row. Where files were joined,
+// repeats reports whether a row has the same cells as a header row. Where files were joined,
 // the first may follow a byte-order mark.
-func (r *rowReader) repeats(row []byte, cells []cell, header []string) bool {
-	for at := len(cells) - 1; at > 0; at-- {
-		if string(r.scanner.content(row, &cells[at])) != header[at] {
+func (r *rowReader) repeats(data []byte, g *grid, row int, header []string) bool {
+	for at := len(header) - 1; at > 0; at-- {
+		if string(r.scanner.content(data, g.column(at)[row])) != header[at] {
 			return false
 		}
 	}
-	first, marked := bytes.CutPrefix(r.scanner.content(row, &cells[0]), []byte("\uFEFF"))
+	first, marked := bytes.CutPrefix(r.scanner.content(data, g.cells[row]), []byte("\uFEFF"))
 	if marked {
 		first = bytes.Trim(first, `"`)
 	}
 	return string(first) == header[0]
+}
+
+// checkUnused finds the rows with bad bytes in a cell that no field takes.
+func (r *rowReader) checkUnused(data []byte, g *grid) {
+	if r.unchanged {
+		return
+	}
+	for _, column := range r.table.unused {
+		for row, c := range g.column(column) {
+			if _, err := r.decode(c.Of(data)); err != nil {
+				r.fault(row, "", fmt.Errorf("cell %d: %w", column+1, err))
+			}
+		}
+	}
 }
 
 // decode returns text as UTF-8, which lasts until the next call.

@@ -79,9 +79,9 @@ type field struct {
 	parser interface {
 		Append(col *record.Column, text []byte) error
 	}
-	// verbatim says that any text is the value as it stands.
-	verbatim bool
-	plain    value.Plain // nil if there is no fast path
+	// text is the parser of a STRING, most of whose values stand as they are.
+	text  *value.Parser
+	plain value.Plain // nil if there is no fast path
 }
 
 func (d *decoder) newFields() ([]field, error) {
@@ -104,7 +104,10 @@ func newField(f *record.Field, values value.Options) (field, error) {
 	if err != nil {
 		return field{}, err
 	}
-	return field{parser: parser, verbatim: parser.Verbatim(), plain: parser.Plain()}, nil
+	if f.Type == record.String {
+		return field{parser: parser, text: parser}, nil
+	}
+	return field{parser: parser, plain: parser.Plain()}, nil
 }
 
 // Decode reads the head of the file for every range, so that ranges share nothing.

@@ -39,7 +39,7 @@ func (r *rowReader) startsWithRows(data []byte, atEOF bool, size int) bool {
 		if s.empty {
 			continue
 		}
-		strayQuote := func(c cell) bool { return !c.quoted && bytes.IndexByte(row[c.start:c.end], '"') >= 0 }
+		strayQuote := func(c cell) bool { return !isQuoted(row, c) && bytes.IndexByte(c.Of(row), '"') >= 0 }
 		if s.count != r.table.width || slices.ContainsFunc(s.cells, strayQuote) {
 			return false
 		}

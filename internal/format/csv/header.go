@@ -122,7 +122,7 @@ func (h *head) headerAt(at int, delimiter byte) *header {
 		s := &h.scanner
 		raw, text := make([]string, s.count), make([]string, s.count)
 		for i := range s.cells {
-			content := s.content(row, &s.cells[i])
+			content := s.content(row, s.cells[i])
 			decoded, err := h.charset.Append(nil, content)
 			raw[i], text[i], found.badBytes = string(content), string(decoded), cmp.Or(found.badBytes, err)
 		}

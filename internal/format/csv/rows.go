@@ -22,9 +22,15 @@ type rowReader struct {
 	scanner scanner
 	charset *charset.Decoder
 	decoded []byte
-	block   []cell
 	// lines counts those that the range has passed.
 	lines int64
+
+	stops []uint16
+	block grid
+	// The rest is about the rows being converted. unchanged says that they need no decoding.
+	unchanged, faulty bool
+	faults            []rowFault
+	sound             *record.Batch
 }
 
 func newRowReader(w *textio.Window, t *table, fields []field) *rowReader {
@@ -39,9 +45,9 @@ func newRowReader(w *textio.Window, t *table, fields []field) *rowReader {
 func (r *rowReader) readUntil(end int64, footerRows int) (next, lines int64, err error) {
 	held := footer{reader: r, rows: make([]heldRow, footerRows+1)}
 	var origin record.Origin
-	for more, singly := true, 0; more && r.window.Offset() < end; singly-- {
-		if singly == 0 && footerRows == 0 {
-			if singly, err = r.readBlocks(end); err != nil {
+	for more := true; more && r.window.Offset() < end; {
+		if footerRows == 0 {
+			if err := r.readBlocks(end); err != nil {
 				return 0, 0, err
 			}
 			if r.window.Offset() >= end {
@@ -118,11 +124,10 @@ func (r *rowReader) append(row []byte, origin *record.Origin) {
 	s, batch := &r.scanner, r.out.Batch
 	if s.malformed > 0 || s.count != r.table.width {
 		batch.Reject(record.BadRow{Origin: *origin, Reason: r.misshapen(row).Error()})
-	} else if column, err := r.appendRows(row, s.cells); err != nil {
-		batch.Reject(record.BadRow{Origin: *origin, Column: column, Reason: err.Error()})
-	} else {
-		batch.EndRow(*origin)
+		return
 	}
+	batch.EndRow(*origin)
+	r.appendRows(row, len(row), &grid{cells: s.cells, rows: 1, height: 1})
 }
 
 func (r *rowReader) misshapen(row []byte) error {

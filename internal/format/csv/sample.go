@@ -36,7 +36,7 @@ func Split(text []byte, delimiter byte, limit int) []Row {
 		default:
 			size, row.Cells = s.next, make([]string, len(s.cells))
 			for i := range s.cells {
-				row.Cells[i] = string(s.content(text, &s.cells[i]))
+				row.Cells[i] = string(s.content(text, s.cells[i]))
 			}
 		}
 		rows, line, text = append(rows, row), line+countBreaks(text[:size]), text[size:]

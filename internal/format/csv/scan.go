@@ -3,23 +3,19 @@ package csv
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
-	"math/bits"
 
 	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/format/textio"
+	"github.com/kakehi/kakehi/internal/value"
 )
 
 // maxCells is the most columns that a file may have, named by the schema or not.
 const maxCells = 1 << 16
 
 // cell is a span of the bytes that were scanned, without the quotes around it.
-type cell struct {
-	start, end uint32
-	quoted     bool
-	escaped    bool // it holds doubled quotes
-	ascii      bool
-}
+type cell = value.Span
+
+func isQuoted(data []byte, c cell) bool { return c.Start > 0 && data[c.Start-1] == '"' }
 
 // scanner splits one row at a time into cells. It copies and changes nothing.
 type scanner struct {
@@ -33,6 +29,7 @@ type scanner struct {
 	next      int    // with it
 	breaks    int    // line breaks inside quotes
 	empty     bool   // every cell is
+	escaped   bool   // some cell holds doubled quotes
 	malformed int    // the first cell, from 1, with text after its closing quote
 	// openQuote is the index of a quote that the data does not close, or -1.
 	openQuote int
@@ -43,7 +40,7 @@ type scanner struct {
 // scan reads the row at the start of data, and reports whether all of it is there.
 func (s *scanner) scan(data []byte, atEOF bool) bool {
 	s.count, s.breaks, s.malformed, s.openQuote = 0, 0, 0, -1
-	s.cells, s.empty = s.cells[:0], true
+	s.cells, s.empty, s.escaped = s.cells[:0], true, false
 	for at := 0; ; at++ {
 		if s.count++; s.count <= maxCells {
 			s.cells = append(s.cells, cell{})
@@ -54,11 +51,11 @@ func (s *scanner) scan(data []byte, atEOF bool) bool {
 				return false
 			}
 		} else {
-			c.start = uint32(at)
-			at, c.ascii = s.cellEnd(data, at)
-			c.end = uint32(at)
+			c.Start = uint32(at)
+			at = s.cellEnd(data, at)
+			c.End = uint32(at)
 		}
-		s.empty = s.empty && c.start == c.end && s.malformed == 0
+		s.empty = s.empty && c.Start == c.End && s.malformed == 0
 		if at < len(data) && data[at] == s.delimiter {
 			continue
 		}
@@ -72,82 +69,51 @@ func (s *scanner) scan(data []byte, atEOF bool) bool {
 
 // scanQuoted reads into c the cell whose quote opens at data[open]. It returns where that ends, or -1 if it stays open.
 func (s *scanner) scanQuoted(data []byte, open int, c *cell) (end int) {
-	c.start, c.quoted, c.escaped, c.ascii = uint32(open+1), true, false, true
+	c.Start = uint32(open + 1)
 	for at := open + 1; ; at++ {
-		var ascii bool
-		at, ascii = find(data, at, '"')
-		c.ascii = c.ascii && ascii
-		switch {
-		case at == len(data):
+		quote := bytes.IndexByte(data[at:], '"')
+		if quote < 0 {
 			s.openQuote = open
 			return -1
-		case data[at] == '\r', data[at] == '\n' && data[at-1] != '\r':
-			s.breaks++
-		case data[at] != '"':
-		case at+1 < len(data) && data[at+1] == '"':
-			c.escaped = true
-			at++
-		default:
-			c.end = uint32(at)
-			if at++; at == len(data) || data[at] == s.delimiter || data[at] == '\n' || data[at] == '\r' {
-				return at
-			}
-			s.malformed = cmp.Or(s.malformed, s.count)
-			end, _ = s.cellEnd(data, at)
-			return end
 		}
+		if at += quote + 1; at < len(data) && data[at] == '"' {
+			s.escaped = true
+			continue
+		}
+		c.End = uint32(at - 1)
+		if s.breaks += int(countBreaks(c.Of(data))); at == len(data) || s.endsCell(data[at]) {
+			return at
+		}
+		s.malformed = cmp.Or(s.malformed, s.count)
+		return s.cellEnd(data, at)
 	}
 }
+
+func (s *scanner) endsCell(c byte) bool { return c == s.delimiter || c == '\n' || c == '\r' }
 
 // cellEnd returns the index of the delimiter or line break that ends unquoted text, or else the length of data.
-func (s *scanner) cellEnd(data []byte, start int) (end int, ascii bool) {
-	ascii = true
-	for from := start; ; from = end + 1 {
-		var plain bool
-		end, plain = find(data, from, s.delimiter)
-		ascii = ascii && plain
-		if end == len(data) || data[end] == '\n' || data[end] == '\r' ||
-			data[end] == s.delimiter && (plain || !s.enc.SecondByte(data[from:], end-from)) {
-			return end, ascii
+func (s *scanner) cellEnd(data []byte, start int) int {
+	for at := start; at < len(data); at++ {
+		if s.endsCell(data[at]) && !s.enc.SecondByte(data[start:], at-start) {
+			return at
 		}
 	}
+	return len(data)
 }
 
-// find returns the index of the first byte from at on that is stop, or a control character up to CR, or else
-// the length of data. ascii is true if all the bytes it passed are.
-func find(data []byte, at int, stop byte) (index int, ascii bool) {
-	stops := uint64(stop) * textio.EachByte
-	var passed uint64
-	for ; at+8 <= len(data); at += 8 {
-		word := binary.LittleEndian.Uint64(data[at : at+8])
-		if found := stopsIn(word, stops); found != 0 {
-			passed |= word & (found - 1)
-			return at + bits.TrailingZeros64(found)/8, passed&textio.HighBits == 0
-		}
-		passed |= word
+// content returns a cell of data with each doubled quote made single. It lasts until the next call.
+func (s *scanner) content(data []byte, c cell) []byte {
+	if s.escaped {
+		return s.unescape(data, c)
 	}
-	for ; at < len(data) && data[at] != stop && data[at] > '\r'; at++ {
-		passed |= uint64(data[at])
+	return data[c.Start:c.End]
+}
+
+func (s *scanner) unescape(data []byte, c cell) []byte {
+	text := c.Of(data)
+	if !isQuoted(data, c) {
+		return text
 	}
-	return at, passed&textio.HighBits == 0
-}
-
-// stopsIn sets the high bit of word's first byte that is a control character up to CR, or the byte that stops repeats.
-// It may set those of later ASCII bytes too.
-func stopsIn(word, stops uint64) uint64 {
-	other := word ^ stops
-	return (other-textio.EachByte)&^other&textio.HighBits | textio.Controls(word)
-}
-
-// content returns a cell of row with each doubled quote made single. It lasts until the next call.
-func (s *scanner) content(row []byte, c *cell) []byte {
-	if c.escaped {
-		return s.unescape(row[c.start:c.end])
-	}
-	return row[c.start:c.end]
-}
-
-func (s *scanner) unescape(text []byte) []byte {
 	s.unescaped = s.unescaped[:0]
 	for {
 		quote := bytes.IndexByte(text, '"')
@@ -157,6 +123,11 @@ func (s *scanner) unescape(text []byte) []byte {
 		}
 		s.unescaped, text = append(s.unescaped, text[:quote+1]...), text[quote+2:]
 	}
+}
+
+// startsBreak reports whether a line break starts at data[at], which is not the first byte.
+func startsBreak(data []byte, at int) bool {
+	return data[at] == '\r' || data[at] == '\n' && data[at-1] != '\r'
 }
 
 // countBreaks counts the LFs, CRLFs and lone CRs in data.

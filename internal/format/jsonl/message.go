@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"unicode/utf8"
 
+	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/value"
 )
@@ -33,7 +33,7 @@ func (p *MessageParser) Parse(batch *record.Batch, message []byte, origin record
 	switch {
 	case len(message) > record.MaxRowBytes:
 		err = errLongMessage
-	case !utf8.Valid(message):
+	case !charset.ValidUTF8(message):
 		err = errNotUTF8
 	default:
 		err = p.reader.row(batch, bytes.TrimPrefix(message, []byte("\ufeff")), origin)

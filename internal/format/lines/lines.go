@@ -2,8 +2,6 @@
 package lines
 
 import (
-	"unicode/utf8"
-
 	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/format"
 	"github.com/kakehi/kakehi/internal/format/textio"
@@ -62,7 +60,7 @@ func (d *decoder) Decode(file format.File, r format.Range, emit func(*record.Bat
 
 // read parses the lines that start before end, and counts them.
 func read(w *textio.Window, end int64, parse ParseFunc, out *textio.Output) (lines int64, err error) {
-	text, isUTF8 := w.Encoding.NewDecoder(), w.Encoding.IsUTF8()
+	text := w.Encoding.NewDecoder()
 	var decoded []byte
 	for w.Offset() < end {
 		offset := w.Offset()
@@ -73,7 +71,7 @@ func read(w *textio.Window, end int64, parse ParseFunc, out *textio.Output) (lin
 		lines++
 		origin := record.Origin{Offset: offset, Line: lines, Raw: raw}
 		line := raw
-		if !isUTF8 || !utf8.Valid(raw) {
+		if !text.Unchanged(raw) {
 			decoded, err = text.Append(decoded[:0], raw)
 			line = decoded
 		}

@@ -13,6 +13,7 @@ import (
 
 	pq "github.com/parquet-go/parquet-go/format"
 
+	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/value"
@@ -119,7 +120,7 @@ func keeps(f float64, number string) bool {
 func (c *converter) appendArrays(col *record.Column, v *vector, start, end int) bool {
 	offsets := v.offsets[start : end+1]
 	data := v.data[offsets[0]:offsets[len(offsets)-1]]
-	if c.to.Type == record.String && !utf8.Valid(data) {
+	if c.to.Type == record.String && !charset.ValidUTF8(data) {
 		return false
 	}
 	for i, from := range offsets[:len(offsets)-1] {

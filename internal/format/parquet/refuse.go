@@ -87,16 +87,12 @@ func refuse(batch *record.Batch, misfits []misfit) (kept *record.Batch, refused 
 			first[m.row] = m
 		}
 	}
-	kept = record.NewBatch(batch.Schema)
-	for row, origin := range batch.Origins {
-		if m, bad := first[row]; bad {
-			refused = append(refused, record.BadRow{Origin: origin, Column: m.path, Reason: m.reason})
-			continue
+	kept = batch.Pick(func(row int) bool {
+		m, bad := first[row]
+		if bad {
+			refused = append(refused, record.BadRow{Origin: batch.Origins[row], Column: m.path, Reason: m.reason})
 		}
-		for i := range kept.Columns {
-			kept.Columns[i].AppendFrom(&batch.Columns[i], row)
-		}
-		kept.EndRow(origin)
-	}
+		return !bad
+	})
 	return kept, refused
 }

@@ -6,15 +6,6 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 )
 
-// Words that help to test eight bytes at once.
-const (
-	EachByte = 0x0101010101010101
-	HighBits = 0x80 * EachByte
-)
-
-// Controls sets the high bit of word's first byte that is CR or below. It may set those of later bytes too.
-func Controls(word uint64) uint64 { return (word - ('\r'+1)*EachByte) &^ word & HighBits }
-
 // Ending returns the length of the LF, CRLF or lone CR at data[at], or 0 if it takes more data to tell.
 func Ending(data []byte, at int, atEOF bool) int {
 	switch {
