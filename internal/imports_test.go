@@ -18,8 +18,8 @@ const root = "github.com/kakehi/kakehi/internal/"
 // layers lists the product's packages from the bottom up. Each may import only those of the layers before its own.
 var layers = [][]string{
 	{"fault", "retry", "table", "crash"},
-	{"gcp"},
-	{"record", "charset", "blob", "status", "value/jsonscan"},
+	{"gcp", "record"},
+	{"charset", "blob", "status", "value/jsonscan"},
 	{"value", "format", "local"},
 	{"limit", "format/textio", "connector"},
 	{"format/lines", "format/avro", "iam", "state"},

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/japanese"
+
+	"github.com/kakehi/kakehi/internal/record"
 )
 
 // The user-defined characters: perLead after each of ten lead bytes.
@@ -70,48 +72,52 @@ var cp932 = sync.OnceValue(func() *cp932Table {
 	return table
 })
 
-// append adds src to dst as UTF-8, or reports that src holds bad bytes.
-func (t *cp932Table) append(dst, src []byte) ([]byte, bool) {
+// appendEach is [Decoder.AppendEach].
+func (t *cp932Table) appendEach(col *record.Column, text []byte, spans []record.Span) int {
 	// A byte becomes three at most, and each entry is stored whole, count included.
-	end := len(dst)
-	dst = slices.Grow(dst, 3*len(src)+1)
+	end, size := len(col.Data), 0
+	for _, span := range spans {
+		size += int(span.End - span.Start)
+	}
+	dst := slices.Grow(col.Data, 3*size+1)
 	dst = dst[:cap(dst)]
-	const firstBits = 0x8000_8000_8000_8000 // the first byte of a pair is never ASCII
-	i := 0
-	// Kanji and kana come in long runs, so they are first taken four at a time.
-	for ; i+8 <= len(src); i, end = i+8, end+12 {
-		four := binary.BigEndian.Uint64(src[i : i+8 : i+8])
-		if four&firstBits != firstBits {
-			break
-		}
-		a, b, c, d := t.pairs[four>>48], t.pairs[uint16(four>>32)], t.pairs[uint16(four>>16)], t.pairs[uint16(four)]
-		if (a&b&c&d)>>24 != 3 {
-			break
-		}
-		out := dst[end : end+13 : end+13]
-		binary.LittleEndian.PutUint32(out, a)
-		binary.LittleEndian.PutUint32(out[3:], b)
-		binary.LittleEndian.PutUint32(out[6:], c)
-		binary.LittleEndian.PutUint32(out[9:], d)
-	}
-	for ; i < len(src); i++ {
-		first := src[i]
-		if first < utf8.RuneSelf {
-			dst[end] = first
-			end++
-			continue
-		}
-		entry := t.singles[first]
-		if entry == 0 {
-			if i++; i >= len(src) {
-				return nil, false
+	taken := 0
+each:
+	for ; taken < len(spans); taken++ {
+		src, i := spans[taken].Of(text), 0
+		// Kanji and kana come in long runs, so they are first taken four at a time.
+		for ; i < len(src)-7; i, end = i+8, end+12 {
+			const firstBits = 0x8000_8000_8000_8000 // the first byte of a pair is never ASCII
+			four := binary.BigEndian.Uint64(src[i : i+8 : i+8])
+			if four&firstBits != firstBits {
+				break
 			}
-			if entry = t.pairs[uint16(first)<<8|uint16(src[i])]; entry == 0 {
-				return nil, false
+			a, b, c, d := t.pairs[four>>48], t.pairs[uint16(four>>32)], t.pairs[uint16(four>>16)], t.pairs[uint16(four)]
+			if (a&b&c&d)>>24 != 3 {
+				break
 			}
+			out := dst[end : end+13 : end+13]
+			binary.LittleEndian.PutUint32(out, a)
+			binary.LittleEndian.PutUint32(out[3:], b)
+			binary.LittleEndian.PutUint32(out[6:], c)
+			binary.LittleEndian.PutUint32(out[9:], d)
 		}
-		binary.LittleEndian.PutUint32(dst[end:end+4:end+4], entry)
-		end += int(entry >> 24)
+		for ; uint(i) < uint(len(src)); i++ {
+			first := src[i]
+			entry := t.singles[first]
+			if entry == 0 {
+				if i++; uint(i) >= uint(len(src)) {
+					break each
+				}
+				if entry = t.pairs[uint16(first)<<8|uint16(src[i])]; entry == 0 {
+					break each
+				}
+			}
+			binary.LittleEndian.PutUint32(dst[end:end+4:end+4], entry)
+			end += int(entry >> 24)
+		}
+		col.Offsets = append(col.Offsets, uint32(end))
 	}
-	return dst[:end], true
+	col.Data = dst[:col.Offsets[len(col.Offsets)-1]]
+	return taken
 }

@@ -10,6 +10,8 @@ import (
 	vectorutf8 "github.com/segmentio/asm/utf8"
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/transform"
+
+	"github.com/kakehi/kakehi/internal/record"
 )
 
 var replacement = []byte(string(utf8.RuneError))
@@ -19,6 +21,7 @@ type Decoder struct {
 	enc                *Encoding
 	utf8, extendsASCII bool
 	table              *cp932Table
+	offsets            [2]uint32 // for a column of one row
 	inner              transform.Transformer
 	// realReplacement is how the encoding writes U+FFFD, if it can.
 	realReplacement []byte
@@ -54,8 +57,9 @@ func (d *Decoder) Append(dst, src []byte) ([]byte, error) {
 		}
 		return append(dst, src...), nil
 	case d.table != nil:
-		if text, ok := d.table.append(dst, src); ok {
-			return text, nil
+		col := record.Column{Data: dst, Offsets: append(d.offsets[:0], uint32(len(dst)))}
+		if d.table.appendEach(&col, src, []record.Span{{End: uint32(len(src))}}) == 1 {
+			return col.Data, nil
 		}
 	case d.Unchanged(src):
 		return append(dst, src...), nil
@@ -66,6 +70,21 @@ func (d *Decoder) Append(dst, src []byte) ([]byte, error) {
 		}
 	}
 	return d.appendBySteps(dst, src)
+}
+
+// AppendEach adds a row to a STRING column for each span of text, up to the first with bad bytes, and counts them.
+func (d *Decoder) AppendEach(col *record.Column, text []byte, spans []record.Span) int {
+	if d.table != nil {
+		return d.table.appendEach(col, text, spans)
+	}
+	for i, span := range spans {
+		var err error
+		if col.Data, err = d.Append(col.Data, span.Of(text)); err != nil {
+			return i
+		}
+		col.EndBytes()
+	}
+	return len(spans)
 }
 
 // appendBySteps is the slow way, which finds the bytes behind each U+FFFD.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -73,9 +71,8 @@ func (c *runCommand) run(command *cobra.Command, paths []string) error {
 		return err
 	}
 	c.options.Place = c.place(command)
-	// A load reuses its buffers, so collecting sooner costs next to no time, and keeps a long one's peak down.
-	if os.Getenv("GOGC") == "" && !slices.ContainsFunc(pipelines, engine.Streams) {
-		debug.SetGCPercent(50)
+	if !slices.ContainsFunc(pipelines, engine.Streams) {
+		tuneCollector()
 	}
 	// Bars and rows cannot share a screen.
 	printsRows := slices.ContainsFunc(pipelines, writesStdout) && status.IsTerminal(command.OutOrStdout())

@@ -53,6 +53,7 @@ func (c *showCommand) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	tuneCollector()
 	var out printer = &tablePrinter{out: env.Stdout}
 	if c.json {
 		out = &jsonPrinter{out: env.Stdout}

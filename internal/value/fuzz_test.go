@@ -47,7 +47,7 @@ func FuzzValues(f *testing.F) {
 				continue
 			}
 			got, err := c.read(t, text)
-			if col := record.NewColumn(&field); p.Plain() != nil && p.Plain()(&col, []byte(text+",01234567890123456"), []value.Span{{End: uint32(len(text))}}) > 0 {
+			if col := record.NewColumn(&field); p.Plain() != nil && p.Plain()(&col, []byte(text+",01234567890123456"), []record.Span{{End: uint32(len(text))}}) > 0 {
 				c.reads(t, string(value.AppendText(nil, &col, 0)), text)
 			}
 			if p.PlainJSON() != nil {

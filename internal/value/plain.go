@@ -8,16 +8,10 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 )
 
-// Span places a value in a text.
-type Span struct{ Start, End uint32 }
-
-// Of returns the span's part of text.
-func (s Span) Of(text []byte) []byte { return text[s.Start:s.End] }
-
 // Plain is the fast path for a field's values as programs write them in text. It appends the values at the spans
 // to col, up to the first that is one for [Parser.Append], and returns how many it took. It reads eight bytes
 // at a time, past a value too, so that it has no branch on the number of digits.
-type Plain func(col *record.Column, text []byte, spans []Span) (taken int)
+type Plain func(col *record.Column, text []byte, spans []record.Span) (taken int)
 
 // Plain returns the fast path for the parser's field, or nil if there is none.
 func (p *Parser) Plain() Plain {
@@ -39,7 +33,7 @@ func (p *Parser) Plain() Plain {
 		return nil
 	}
 	takes := func(null string) bool {
-		return plain(&record.Column{}, []byte(null+padding), []Span{{End: uint32(len(null))}}) > 0
+		return plain(&record.Column{}, []byte(null+padding), []record.Span{{End: uint32(len(null))}}) > 0
 	}
 	if p.pattern != nil || slices.ContainsFunc(p.nulls, takes) {
 		return nil
@@ -51,7 +45,7 @@ func (p *Parser) Plain() Plain {
 const padding = "                  "
 
 // appendPlainInts takes up to eight digits.
-func appendPlainInts(col *record.Column, text []byte, spans []Span) (taken int) {
+func appendPlainInts(col *record.Column, text []byte, spans []record.Span) (taken int) {
 	ints := col.Ints
 	for _, s := range spans {
 		at, size := int(s.Start), s.End-s.Start
@@ -69,7 +63,7 @@ func appendPlainInts(col *record.Column, text []byte, spans []Span) (taken int) 
 }
 
 // plainDecimal reads a number with up to so many digits on each side of the mark, at most eight, and returns it times 10^8.
-func (p *Parser) plainDecimal(text []byte, s Span, mostWhole, mostDecimals int) (magnitude uint64, sign int64, ok bool) {
+func (p *Parser) plainDecimal(text []byte, s record.Span, mostWhole, mostDecimals int) (magnitude uint64, sign int64, ok bool) {
 	if int(s.Start)+len(padding) > len(text) {
 		return 0, 0, false
 	}
@@ -88,7 +82,7 @@ func (p *Parser) plainDecimal(text []byte, s Span, mostWhole, mostDecimals int) 
 	return joinDigits(word<<((64-8*whole)&63))*1e8 + joinDigits(fraction), int64(1 - 2*first), notDigits(fraction) == 0
 }
 
-func (p *Parser) appendPlainFloats(col *record.Column, text []byte, spans []Span) int {
+func (p *Parser) appendPlainFloats(col *record.Column, text []byte, spans []record.Span) int {
 	for i, s := range spans {
 		magnitude, sign, ok := p.plainDecimal(text, s, 7, 8)
 		if !ok {
@@ -100,7 +94,7 @@ func (p *Parser) appendPlainFloats(col *record.Column, text []byte, spans []Span
 	return len(spans)
 }
 
-func (p *Parser) appendPlainNumerics(col *record.Column, text []byte, spans []Span) int {
+func (p *Parser) appendPlainNumerics(col *record.Column, text []byte, spans []record.Span) int {
 	for i, s := range spans {
 		magnitude, sign, ok := p.plainDecimal(text, s, p.digits.whole, min(8, p.digits.scale))
 		if !ok {
@@ -116,7 +110,7 @@ func (p *Parser) appendPlainNumerics(col *record.Column, text []byte, spans []Sp
 var plainBools = [2]uint64{binary.LittleEndian.Uint64([]byte("false\x00\x00\x00")), binary.LittleEndian.Uint64([]byte("true\x00\x00\x00\x00"))}
 
 // appendPlainBools takes true and false, which their lengths tell apart.
-func appendPlainBools(col *record.Column, text []byte, spans []Span) int {
+func appendPlainBools(col *record.Column, text []byte, spans []record.Span) int {
 	for i, s := range spans {
 		size := s.End - s.Start
 		truth := uint32(len("false")) - size
@@ -129,7 +123,7 @@ func appendPlainBools(col *record.Column, text []byte, spans []Span) int {
 }
 
 // appendPlainDates takes 2018-08-01 and 2018/08/01.
-func appendPlainDates(col *record.Column, text []byte, spans []Span) int {
+func appendPlainDates(col *record.Column, text []byte, spans []record.Span) int {
 	for i, s := range spans {
 		date := s.Of(text)
 		if len(date) != len("2018-08-01") || date[4] != '-' && date[4] != '/' {
@@ -146,7 +140,7 @@ func appendPlainDates(col *record.Column, text []byte, spans []Span) int {
 }
 
 // appendPlainTimestamps takes the like of 2020-08-23T21:15:13.90025-04:00.
-func appendPlainTimestamps(col *record.Column, text []byte, spans []Span) int {
+func appendPlainTimestamps(col *record.Column, text []byte, spans []record.Span) int {
 	for i, s := range spans {
 		micros, read := plainTimestamp(s.Of(text))
 		if read == 0 || read < int(s.End-s.Start) {

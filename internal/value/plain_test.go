@@ -43,7 +43,7 @@ func TestPlainTakesOnlyWhatTheParserReadsTheSame(t *testing.T) {
 			for range random.IntN(24) {
 				text = append(text, "019.,-\xff"[random.IntN(7)])
 			}
-			if plain(&col, text, []value.Span{{End: uint32(size)}}) > 0 {
+			if plain(&col, text, []record.Span{{End: uint32(size)}}) > 0 {
 				taken++
 				test.reads(t, string(value.AppendText(nil, &col, 0)), string(text[:size]))
 			} else if col.Len() > 0 {

@@ -1,9 +1,10 @@
 package csv
 
 import (
+	"slices"
+
 	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/format/textio"
-	"github.com/kakehi/kakehi/internal/record"
 )
 
 // A block is a run of ordinary rows that is split in one loop and converted a column at a time.
@@ -52,62 +53,63 @@ func (r *rowReader) readBlocks(end int64) error {
 func (r *rowReader) split(data []byte, limit int) (size int, lines int64) {
 	s, block, width := &r.scanner, &r.block, r.table.width
 	r.stops = findStops(r.stops, data, s.delimiter)
-	block.rows, block.height = 0, min(len(r.stops)/width, r.out.Room())
-	if need := block.height * width; need > len(block.cells) {
-		block.cells = make([]cell, 2*need)
-	}
-	stops, origins, offset := r.stops, r.out.Batch.Origins, r.window.Offset()
-	s.breaks, s.escaped = 0, false
-	for size < limit && block.rows < block.height {
-		passed := s.splitRow(data, size, stops, block.cells[block.rows:block.height*width], block.height)
-		if passed == 0 {
+	block.height = min(len(r.stops)/width, r.out.Room())
+	block.cells = slices.Grow(block.cells[:0], block.height*width)[:block.height*width]
+	r.ends = slices.Grow(r.ends[:0], block.height)[:block.height]
+	block.rows = s.splitRows(data, r.stops, block.cells, r.ends)
+
+	origins, offset := slices.Grow(r.out.Batch.Origins, block.rows), r.window.Offset()
+	added := origins[len(origins):][:block.rows]
+	for row, end := range r.ends[:block.rows] {
+		if size >= limit {
+			block.rows = row
 			break
 		}
-		end := int(stops[passed-1])
-		ending := textio.Ending(data, end, false)
-		if ending == 0 {
-			break
-		}
-		origins = append(origins, record.Origin{})
-		origin := &origins[len(origins)-1]
-		origin.Offset, origin.Line, origin.Raw = offset+int64(size), r.lines+lines+1, data[size:end:end]
-		block.rows++
-		size, lines, stops = end+ending, int64(block.rows+s.breaks), stops[passed+ending-1:]
+		origin := &added[row]
+		origin.Offset, origin.Line, origin.Raw, origin.Message = offset+int64(size), r.lines+lines+1, data[size:end.text:end.text], nil
+		size, lines = end.ending, int64(row+1+end.breaks)
 	}
-	r.out.Batch.Origins = origins
+	r.out.Batch.Origins = origins[:len(origins)+block.rows]
 	return size, lines
 }
 
-// splitRow puts the row at data[start] in every step-th of cells, and returns how many stops it has, its line ending included.
-// It returns 0 unless the row is well formed, has just that many cells, and is not empty.
-func (s *scanner) splitRow(data []byte, start int, stops []uint16, cells []cell, step int) int {
-	var filled uint32
-	delimiter, slot := s.delimiter, 0
-	for i := 0; i < len(stops) && slot < len(cells); i++ {
-		at := int(stops[i])
-		c, stop := cell{Start: uint32(start), End: uint32(at)}, data[at]
+// rowEnd says where a row's text and its line ending end, and counts the block's quoted line breaks up to there.
+type rowEnd struct{ text, ending, breaks int }
+
+// splitRows fills ends, and a grid's cells, for as long as the rows are well formed, of the grid's width and not empty.
+func (s *scanner) splitRows(data []byte, stops []uint16, cells []cell, ends []rowEnd) (rows int) {
+	s.breaks, s.escaped = 0, false
+	var start, filled uint32
+	for i, slot := 0, 0; i < len(stops) && uint(slot) < uint(len(cells)); i++ {
+		at := uint32(stops[i])
+		c, stop := cell{Start: start, End: at}, data[at]
 		if stop == '"' && at == start {
-			if i = s.closingQuote(data, stops, i); i < 0 {
-				return 0
+			if i = s.closingQuote(data, stops, i) + 1; i == 0 {
+				break
 			}
-			at, i = int(stops[i+1]), i+1
-			c, stop = cell{Start: c.Start + 1, End: uint32(at - 1)}, data[at]
+			at = uint32(stops[i])
+			c, stop = cell{Start: start + 1, End: at - 1}, data[at]
 		}
 		switch {
-		case stop == delimiter:
-			if delimiter >= charset.LeastSecondByte && s.enc.SecondByte(data[start:], at-start) {
-				continue
+		case stop == s.delimiter:
+			if stop < charset.LeastSecondByte || !s.enc.SecondByte(data[start:], int(at-start)) {
+				cells[slot], filled = c, filled|(c.End-c.Start)
+				start, slot = at+1, slot+len(ends)
 			}
-			cells[slot], filled = c, filled|(c.End-c.Start)
-			start, slot = at+1, slot+step
 		case stop == '\n' || stop == '\r':
-			if cells[slot] = c; slot+step < len(cells) || filled|(c.End-c.Start) == 0 {
-				return 0
+			ending := textio.Ending(data, int(at), false)
+			if cells[slot] = c; slot+len(ends) < len(cells) || filled|(c.End-c.Start) == 0 || ending == 0 {
+				return rows
 			}
-			return i + 1
+			start, filled, i = at+uint32(ending), 0, i+ending-1
+			ends[rows] = rowEnd{int(at), int(start), s.breaks}
+			if rows++; rows == len(ends) {
+				return rows
+			}
+			slot = rows
 		}
 	}
-	return 0
+	return rows
 }
 
 // closingQuote returns which of the stops closes the quote at stops[open], or -1 unless a delimiter or a line break follows that.

@@ -81,6 +81,9 @@ func (r *rowReader) appendPlain(col *record.Column, f *field, data []byte, cells
 		return 0
 	}
 	texts, offsets, verbatim := col.Data, col.Offsets, f.text.Verbatim()
+	if verbatim && !r.unchanged && !r.scanner.escaped {
+		return r.charset.AppendEach(col, data, cells)
+	}
 	for _, c := range cells {
 		var longer []byte
 		var err error

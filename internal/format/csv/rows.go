@@ -26,6 +26,7 @@ type rowReader struct {
 	lines int64
 
 	stops []uint16
+	ends  []rowEnd
 	block grid
 	// The rest is about the rows being converted. unchanged says that they need no decoding.
 	unchanged, faulty bool

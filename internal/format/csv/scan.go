@@ -6,14 +6,14 @@ import (
 
 	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/format/textio"
-	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/record"
 )
 
 // maxCells is the most columns that a file may have, named by the schema or not.
 const maxCells = 1 << 16
 
 // cell is a span of the bytes that were scanned, without the quotes around it.
-type cell = value.Span
+type cell = record.Span
 
 func isQuoted(data []byte, c cell) bool { return c.Start > 0 && data[c.Start-1] == '"' }
 

@@ -2,63 +2,59 @@ package csv
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 )
 
-// stride is how many bytes have their stops in one word, a bit for each.
-const stride = 64
-
 const (
 	eachByte = 0x0101010101010101
-	highBits = 0x80 * eachByte
+	eachStop = 0x0001000100010001
 )
 
-// findStops lists where data has the delimiter, a quote, or a control character up to CR. It reuses the memory of stops.
-// Looking for the end of each cell in turn would branch on its length, which the processor cannot foresee.
+// places has, for each set of eight marks, which of them are set: four places to a word, and their count.
+var places = func() (table [1 << 8]struct {
+	words [2]uint64
+	count int
+},
+) {
+	for marks := range table {
+		for place, entry := uint64(0), &table[marks]; place < 8; place++ {
+			if marks>>place&1 == 1 {
+				entry.words[entry.count/4] |= place << (16 * (entry.count % 4))
+				entry.count++
+			}
+		}
+	}
+	return table
+}()
+
+// findStops lists where data has the delimiter, a quote or a control character, and now and then the place after one.
+// It reuses the memory of stops. Looking for each cell's end in turn would branch on its length, which cannot be foreseen.
 func findStops(stops []uint16, data []byte, delimiter byte) []uint16 {
-	stops = slices.Grow(stops[:0], len(data)+stride)[:len(data)+stride]
-	delimiters, count := uint64(delimiter)*eachByte, 0
-	for at := 0; at < len(data); at += stride {
-		var marks uint64
-		if rest := data[at:]; len(rest) >= stride {
-			marks = markStops((*[stride]byte)(rest), delimiters)
-		} else {
-			var last [stride]byte
-			copy(last[:], rest)
-			marks = markStops(&last, delimiters) & (1<<len(rest) - 1)
+	stops = slices.Grow(stops[:0], len(data)+8)[:len(data)+8]
+	delimiters, count, at := uint64(delimiter)*eachByte, 0, 0
+	for base := uint64(0); at < len(data)-7; at, base = at+8, base+8*eachStop {
+		entry := &places[markStops(binary.LittleEndian.Uint64(data[at:at+8]), delimiters)]
+		putFour(stops[count:count+4], base+entry.words[0])
+		if entry.count > 4 {
+			putFour(stops[count+4:count+8], base+entry.words[1])
 		}
-		// They are put down four at a time, whether or not there are so many.
-		out := stops[count:]
-		for count += bits.OnesCount64(marks); marks != 0; out = out[4:] {
-			four := (*[4]uint16)(out)
-			four[0], marks = takeStop(at, marks)
-			four[1], marks = takeStop(at, marks)
-			four[2], marks = takeStop(at, marks)
-			four[3], marks = takeStop(at, marks)
-		}
+		count += entry.count
+	}
+	for ; at < len(data); at++ {
+		stops[count] = uint16(at)
+		count += int(markStops(uint64(data[at]), delimiters) & 1)
 	}
 	return stops[:count]
 }
 
-func takeStop(at int, marks uint64) (stop uint16, rest uint64) {
-	return uint16(at + bits.TrailingZeros64(marks)), marks & (marks - 1)
+// markStops has a bit for each byte of word.
+func markStops(word, delimiters uint64) uint8 {
+	const gatherHighBits = 0x0002040810204081
+	// Subtracting sets the high bit of a byte that was less. Swapped with the space, the quote follows the control characters.
+	less := ((word ^ delimiters) - eachByte) | (word ^ (' '^'"')*eachByte - (' '+1)*eachByte)
+	return uint8(less &^ word & (0x80 * eachByte) * gatherHighBits >> 56)
 }
 
-// markStops sets the bit of each byte that is a stop.
-func markStops(data *[stride]byte, delimiters uint64) uint64 {
-	return stopsIn(data[:8], delimiters) | stopsIn(data[8:16], delimiters)<<8 |
-		stopsIn(data[16:24], delimiters)<<16 | stopsIn(data[24:32], delimiters)<<24 |
-		stopsIn(data[32:40], delimiters)<<32 | stopsIn(data[40:48], delimiters)<<40 |
-		stopsIn(data[48:56], delimiters)<<48 | stopsIn(data[56:], delimiters)<<56
-}
-
-// stopsIn is markStops for eight bytes.
-func stopsIn(eight []byte, delimiters uint64) uint64 {
-	const lowBits, gatherHighBits = 0x7F * eachByte, 0x0002040810204081
-	word := binary.LittleEndian.Uint64(eight)
-	// Each sum carries into the high bit of a byte unless that is the stop in question.
-	low := word & lowBits
-	others := (low ^ delimiters + lowBits) & (low ^ '"'*eachByte + lowBits) & (low + (0x7F-'\r')*eachByte)
-	return ^(others | word) & highBits * gatherHighBits >> 56
+func putFour(stops []uint16, four uint64) {
+	stops[0], stops[1], stops[2], stops[3] = uint16(four), uint16(four>>16), uint16(four>>32), uint16(four>>48)
 }
