@@ -53,15 +53,6 @@ func Resume(ctx context.Context, blobs *blob.Store, root, pipeline, job string, 
 	return s, nil
 }
 
-// CheckHeld returns [ErrTakenOver] if someone else has written the record since this holder did.
-func (s *State) CheckHeld(ctx context.Context) error {
-	_, version, err := s.blobs.Load(ctx, s.Path())
-	if err == nil && version != s.version {
-		return ErrTakenOver
-	}
-	return err
-}
-
 // Unpublished returns the destinations that still wait for the job's latest commit.
 func (r *Record) Unpublished() (destinations []string) {
 	for _, commit := range r.Pending {

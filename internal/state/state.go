@@ -213,6 +213,19 @@ func (s *State) Save(ctx context.Context) error {
 	return nil
 }
 
+// CheckHeld returns [ErrTakenOver] if someone else has written the record since this holder did.
+// That takes a lease that ran out: a lock on disk lasts as long as its holder.
+func (s *State) CheckHeld(ctx context.Context) error {
+	if !s.blobs.Remote(s.folder) {
+		return nil
+	}
+	stored, err := s.blobs.Stat(ctx, s.Path())
+	if err == nil && stored.Version != s.version {
+		return ErrTakenOver
+	}
+	return err
+}
+
 // Close lets go of the state.
 func (s *State) Close() { s.release() }
 
