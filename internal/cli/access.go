@@ -19,9 +19,9 @@ import (
 type access struct {
 	env *connector.Env
 	// worker is all of it, unless the workers have an account of their own.
-	worker []engine.Part
+	worker []engine.Component
 	// submitter is nil unless they have.
-	submitter *engine.Part
+	submitter *engine.Component
 }
 
 // accessOf declares what a run with these flags needs, given the workers' account if that is known. It touches nothing.
@@ -36,12 +36,12 @@ func (c *runCommand) accessOf(command *cobra.Command, pipeline *spec.Pipeline, a
 	}
 	ctx, env, folders := command.Context(), task.Options.Env, task.Folders
 	a := &access{env: env}
-	a.worker, err = engine.Parts(ctx, pipeline, env, engine.Keeping{StateRoot: task.Options.StateRoot, Rejects: folders.Rejects, Jobs: folders.Jobs})
+	a.worker, err = engine.Components(ctx, pipeline, env, engine.Keeping{StateRoot: task.Options.StateRoot, Rejects: folders.Rejects, Jobs: folders.Jobs})
 	if err != nil || !runner.OnService(o) && (runner.WorksHere(o) || !blob.InBucket(folders.Jobs)) {
 		return a, err
 	}
 
-	a.submitter = &engine.Part{Name: "submitter"}
+	a.submitter = &engine.Component{Name: "submitter"}
 	if (&engine.Job{Pipeline: pipeline}).Loads() {
 		a.submitter.Needs = slices.Clone(a.worker[0].Needs)
 	}
@@ -64,7 +64,7 @@ func (a *access) addService(ctx context.Context, o *submit.Options, account iam.
 	}
 	staging := blob.Join(o.Staging(), "")
 	worker = append(worker, connector.ReadObjects(a.env, "fetch the program", connector.OnPrefix, staging))
-	a.worker = append(a.worker, engine.Part{Name: o.Runner, Needs: worker})
+	a.worker = append(a.worker, engine.Component{Name: o.Runner, Needs: worker})
 	a.submitter.Needs = slices.Concat(a.submitter.Needs, connector.WriteFolder(a.env, "stage the program", staging), submitter)
 	return nil
 }

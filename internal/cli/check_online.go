@@ -31,13 +31,13 @@ func (f *onlineFlags) add(command *cobra.Command) {
 	command.Flags().DurationVar(&f.timeout, "timeout", 20*time.Second, "how long --online waits for the services")
 }
 
-// verdicts are the findings about one part of a pipeline.
+// verdicts are the findings about one component of a pipeline.
 type verdicts struct {
-	path, part string
-	findings   []iam.Finding
+	path, component string
+	findings        []iam.Finding
 }
 
-// check tests all the pipelines' parts side by side. It prints what is not a fault, and returns the faults.
+// check tests all the pipelines' components side by side. It prints what is not a fault, and returns the faults.
 func (f *onlineFlags) check(command *cobra.Command, flags *runCommand, pipelines []*spec.Pipeline) error {
 	if f.timeout <= 0 {
 		return fault.Usage(errors.New("--timeout leaves no time; give one such as 20s"))
@@ -59,13 +59,13 @@ func (f *onlineFlags) check(command *cobra.Command, flags *runCommand, pipelines
 	var all sync.WaitGroup
 	for i, a := range accesses {
 		a.env.Retry = retry.Policy{Patience: onlinePatience}
-		test := func(part *engine.Part, forAnother bool) {
-			v := &verdicts{path: pipelines[i].Path, part: part.Name}
+		test := func(component *engine.Component, forAnother bool) {
+			v := &verdicts{path: pipelines[i].Path, component: component.Name}
 			report = append(report, v)
-			all.Go(func() { v.findings = part.Test(ctx, iam.Judge{Env: a.env, ForAnother: forAnother}) })
+			all.Go(func() { v.findings = component.Test(ctx, iam.Judge{Env: a.env, ForAnother: forAnother}) })
 		}
-		for _, part := range a.worker {
-			test(&part, a.submitter != nil)
+		for _, component := range a.worker {
+			test(&component, a.submitter != nil)
 		}
 		if a.submitter != nil {
 			report = append(report, &verdicts{pipelines[i].Path, "workers", []iam.Finding{iam.Findf(iam.Unchecked,
@@ -83,7 +83,7 @@ func (f *onlineFlags) check(command *cobra.Command, flags *runCommand, pipelines
 func printVerdicts(command *cobra.Command, report []*verdicts, several bool) error {
 	var faults []string
 	for _, v := range report {
-		where := v.part
+		where := v.component
 		if several {
 			where = v.path + ": " + where
 		}

@@ -115,8 +115,8 @@ func (c *iamCommand) needs(command *cobra.Command, pipelines []*spec.Pipeline, a
 		if err != nil {
 			return nil, nil, err
 		}
-		for _, part := range a.worker {
-			worker = append(worker, part.Needs...)
+		for _, component := range a.worker {
+			worker = append(worker, component.Needs...)
 		}
 		if a.submitter != nil {
 			submitter = append(submitter, a.submitter.Needs...)

@@ -20,8 +20,8 @@ import (
 // sampledFiles bounds the files whose first rows are read.
 const sampledFiles = 16
 
-// Part is a piece of a pipeline that reaches outside the process, and the access that it takes.
-type Part struct {
+// Component is a piece of a pipeline that reaches outside the process, and the access that it takes.
+type Component struct {
 	Name  string
 	Needs []connector.Need
 	// inspect checks what no need does. It may be nil.
@@ -34,8 +34,8 @@ type Keeping struct {
 	StateRoot, Rejects, Jobs string
 }
 
-// Parts returns the source, each sink, and then whichever folders the run keeps. It touches nothing.
-func Parts(ctx context.Context, pipeline *spec.Pipeline, env *connector.Env, keeping Keeping) ([]Part, error) {
+// Components returns the source, each sink, and then whichever folders the run keeps. It touches nothing.
+func Components(ctx context.Context, pipeline *spec.Pipeline, env *connector.Env, keeping Keeping) ([]Component, error) {
 	flow, err := Check(pipeline)
 	if err != nil {
 		return nil, err
@@ -49,14 +49,14 @@ func Parts(ctx context.Context, pipeline *spec.Pipeline, env *connector.Env, kee
 		return needs
 	}
 	s := &survey{pipeline: pipeline, env: env, flow: flow}
-	parts := []Part{{Name: "source " + pipeline.Source.Kind, Needs: needs(pipeline.Source.Config, nil), inspect: s.inspectSource}}
+	components := []Component{{Name: "source " + pipeline.Source.Kind, Needs: needs(pipeline.Source.Config, nil), inspect: s.inspectSource}}
 	keepsState := keeping.Rejects != "" || keeping.Jobs != "" || flow.feed == connector.FromLog || flow.feed == connector.FromWatch
 	for i, sink := range pipeline.Sinks {
 		var schema record.Schema
 		if flow.Source != nil {
 			schema = flow.SinkSteps[i].Schema()
 		}
-		parts = append(parts, Part{
+		components = append(components, Component{
 			Name: fmt.Sprintf("sink %d, %s", i+1, sink.Kind), Needs: needs(sink.Config, schema),
 			inspect: func(ctx context.Context, judge iam.Judge) []iam.Finding { return s.inspectSink(ctx, judge, i) },
 		})
@@ -64,34 +64,34 @@ func Parts(ctx context.Context, pipeline *spec.Pipeline, env *connector.Env, kee
 		keepsState = keepsState || is && stager.Stages(flow.feed)
 	}
 	if keeping.Rejects != "" {
-		parts = append(parts, Part{Name: "rejects", Needs: connector.WriteFolder(env, "keep bad rows", keeping.Rejects)})
+		components = append(components, Component{Name: "rejects", Needs: connector.WriteFolder(env, "keep bad rows", keeping.Rejects)})
 	}
 	if keepsState {
-		parts = append(parts, Part{Name: "state", Needs: connector.WriteFolder(env, "keep the state", blob.Join(keeping.StateRoot, state.Slug(pipeline.Name)))})
+		components = append(components, Component{Name: "state", Needs: connector.WriteFolder(env, "keep the state", blob.Join(keeping.StateRoot, state.Slug(pipeline.Name)))})
 	}
 	if keeping.Jobs != "" {
-		parts = append(parts, Part{Name: "jobs", Needs: connector.WriteFolder(env, "share a job's files", keeping.Jobs)})
+		components = append(components, Component{Name: "jobs", Needs: connector.WriteFolder(env, "share a job's files", keeping.Jobs)})
 	}
 	if at := slices.IndexFunc(errs, func(err error) bool { return err != nil }); at >= 0 {
 		return nil, errs[at] // the rest would mostly repeat it
 	}
-	return parts, nil
+	return components, nil
 }
 
-// Test says whether the part is ready for a run. It creates, consumes and changes nothing, and takes no lock.
-func (p *Part) Test(ctx context.Context, judge iam.Judge) []iam.Finding {
+// Test says whether the component is ready for a run. It creates, consumes and changes nothing, and takes no lock.
+func (c *Component) Test(ctx context.Context, judge iam.Judge) []iam.Finding {
 	var inspected []iam.Finding
-	tested, errs := make([][]iam.Finding, len(p.Needs)), make([]error, len(p.Needs))
+	tested, errs := make([][]iam.Finding, len(c.Needs)), make([]error, len(c.Needs))
 	var all sync.WaitGroup
-	if p.inspect != nil {
-		all.Go(func() { inspected = p.inspect(ctx, judge) })
+	if c.inspect != nil {
+		all.Go(func() { inspected = c.inspect(ctx, judge) })
 	}
-	for i, need := range p.Needs {
+	for i, need := range c.Needs {
 		all.Go(func() { tested[i], errs[i] = judge.Test(ctx, need) })
 	}
 	all.Wait()
 
-	// What keeps a part from being inspected makes its needs' tests fail too, in other words.
+	// What keeps a component from being inspected makes its needs' tests fail too, in other words.
 	failed := slices.ContainsFunc(inspected, func(f iam.Finding) bool { return f.Level == iam.Fault })
 	findings := inspected
 	for i, more := range tested {
@@ -107,7 +107,7 @@ func (p *Part) Test(ctx context.Context, judge iam.Judge) []iam.Finding {
 	return findings
 }
 
-// survey is what the parts of one pipeline share.
+// survey is what the components of one pipeline share.
 type survey struct {
 	pipeline *spec.Pipeline
 	env      *connector.Env
