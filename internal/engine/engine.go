@@ -90,6 +90,13 @@ type run struct {
 	begin func()
 }
 
+func (r *run) explainSource(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", r.pipeline.Source.Kind, err)
+}
+
 // target is a sink, and what it writes to as last inspected.
 type target struct {
 	connector.Destination

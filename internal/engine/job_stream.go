@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -43,16 +42,13 @@ func (r *run) readyQueue(ctx context.Context, config connector.QueueConfig) erro
 	if err := r.openStream(ctx); err != nil {
 		return err
 	}
-	if err := config.ReadyQueue(ctx, r.Env); err != nil {
-		return fmt.Errorf("%s: %w", r.pipeline.Source.Kind, err)
-	}
-	return nil
+	return r.explainSource(config.ReadyQueue(ctx, r.Env))
 }
 
 func (r *run) readyLog(ctx context.Context, config connector.LogConfig) (partitions int, err error) {
 	log, err := config.OpenLog(ctx, r.Env)
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", r.pipeline.Source.Kind, err)
+		return 0, r.explainSource(err)
 	}
 	defer log.Close()
 	if err := r.openStream(ctx); err != nil {
@@ -64,7 +60,7 @@ func (r *run) readyLog(ctx context.Context, config connector.LogConfig) (partiti
 	}
 	if starter, is := config.(connector.Starter); is {
 		if err := points.settleStart(ctx, log, starter.StartsAt()); err != nil {
-			return 0, fmt.Errorf("%s: %w", r.pipeline.Source.Kind, err)
+			return 0, r.explainSource(err)
 		}
 	}
 	if err := r.saveCheckpoints(ctx, points); err != nil {

@@ -17,7 +17,7 @@ import (
 func (r *run) readLog(ctx context.Context, config connector.LogConfig) error {
 	log, err := config.OpenLog(ctx, r.Env)
 	if err != nil {
-		return fmt.Errorf("%s: %w", r.pipeline.Source.Kind, err)
+		return r.explainSource(err)
 	}
 	defer log.Close()
 	if err := r.openStream(ctx); err != nil {
@@ -43,7 +43,7 @@ func (r *run) follow(ctx context.Context, log connector.Log) error {
 	defer stopWatching()
 	reader, err := log.Follow(ctx, connector.StreamOptions{Drain: r.Drain, Share: r.share()}, behind.noting(points.resume))
 	if err != nil {
-		return fmt.Errorf("%s: %w", r.pipeline.Source.Kind, err)
+		return r.explainSource(err)
 	}
 	err = r.stream(ctx, &logTap{LogReader: reader, run: r, log: log, points: points, behind: behind})
 	if (err == nil || errors.Is(err, connector.ErrMoved)) && points.changed() {

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
@@ -16,7 +15,7 @@ func (r *run) readQueue(ctx context.Context, config connector.QueueConfig) error
 	}
 	queue, err := config.OpenQueue(ctx, r.Env, connector.StreamOptions{Drain: r.Drain})
 	if err != nil {
-		return fmt.Errorf("%s: %w", r.pipeline.Source.Kind, err)
+		return r.explainSource(err)
 	}
 	err = r.stream(ctx, &queueTap{Queue: queue, targets: len(r.targets)})
 	return errors.Join(err, queue.Close())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -120,7 +119,7 @@ func (s *streamer) read(ctx context.Context, d *delivery, deadline time.Time) (e
 		return false, output.error
 	}
 	if ended = err == io.EOF; err != nil && !ended { //nolint:errorlint // a wrapped EOF is a lost connection
-		return false, fmt.Errorf("%s: %w", s.run.pipeline.Source.Kind, err)
+		return false, s.run.explainSource(err)
 	}
 	if l == nil {
 		return ended, ctx.Err()
