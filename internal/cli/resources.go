@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -129,7 +128,7 @@ func (c *resourceCommand) newList() *cobra.Command {
 				for i, name := range listing.Header {
 					object[name] = row[i]
 				}
-				if err := json.NewEncoder(env.Stdout).Encode(object); err != nil {
+				if err := printJSON(env.Stdout, object); err != nil {
 					return err
 				}
 			}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -78,7 +77,7 @@ func (c *runCommand) runOnRunner(command *cobra.Command, pipelines []*spec.Pipel
 		case result.Detached == nil:
 			summaries = append(summaries, result.Summary)
 		case c.json:
-			err = cmp.Or(err, json.NewEncoder(command.OutOrStdout()).Encode(result.Detached))
+			err = cmp.Or(err, printJSON(command.OutOrStdout(), result.Detached))
 		default:
 			printLines(command.OutOrStdout(), []string{result.Detached.Job})
 		}
