@@ -58,7 +58,7 @@ func withAdmin(env *connector.Env, use func(admin) error) error {
 }
 
 func createTopic(ctx context.Context, env *connector.Env, name string, settings connector.Settings) error {
-	if err := errors.Join(checkTopic(name), logs.OnlySettings(settings, "a Kafka topic", "partitions", "replicas", "retention", "size")); err != nil {
+	if err := errors.Join(checkTopic(name), settings.Only("a Kafka topic", "partitions", "replicas", "retention", "size")); err != nil {
 		return fault.Usage(err)
 	}
 	if settings.Partitions < 0 || settings.Partitions > math.MaxInt32 || settings.Replicas < 0 || settings.Replicas > math.MaxInt16 {
@@ -84,7 +84,7 @@ func createGroup(ctx context.Context, env *connector.Env, name string, settings 
 	if settings.Topic == "" {
 		return fault.Usage(errors.New("a group needs a topic to read; give --topic"))
 	}
-	if err := errors.Join(checkTopic(settings.Topic), logs.OnlySettings(settings, "a Kafka group", "topic", "start")); err != nil {
+	if err := errors.Join(checkTopic(settings.Topic), settings.Only("a Kafka group", "topic", "start")); err != nil {
 		return fault.Usage(err)
 	}
 	return withAdmin(env, func(a admin) error { return a.createGroup(ctx, name, settings) })

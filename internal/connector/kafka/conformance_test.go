@@ -47,10 +47,7 @@ func TestLocalConformance(t *testing.T) {
 		w := newWorld(t, "127.0.0.1:1")
 		w.env.LocalDir = t.TempDir()
 		h := w.harness()
-		h.AddPartitions = func(topic string, total int) error { return localService.GrowTopic(w.ctx, w.env, topic, total) }
-		h.Trim = func(topic string, partition, offset int64) error {
-			return localService.Trim(w.ctx, w.env, topic, partition, offset)
-		}
+		h.AddPartitions, h.Trim = nil, nil
 		return h
 	})
 }

@@ -95,6 +95,19 @@ func TestSizeTrimsEachPartition(t *testing.T) {
 	w.equal("the oldest offsets", w.first(), connector.Offsets{0: 3, 1: 3})
 }
 
+func TestAReaderNoticesATrimThatPassesIt(t *testing.T) {
+	w := newWorld(t)
+	w.must(w.CreateTopic(t.Context(), w.env, "topic", connector.Settings{Size: 2500}))
+	_, read := w.follow(false)
+	_, err := read()
+	w.must(err)
+	for range 5 {
+		w.publish(1, 1000)
+	}
+	rows, err := read()
+	w.equal("the read", []any{rows, err}, []any{0, connector.ErrMoved})
+}
+
 func TestRetentionTrimsWithNoWriter(t *testing.T) {
 	w := newWorld(t)
 	w.must(w.CreateTopic(t.Context(), w.env, "topic", connector.Settings{Retention: 20 * time.Millisecond}))

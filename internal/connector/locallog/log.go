@@ -138,19 +138,15 @@ func (l *log) Locate(ctx context.Context, place connector.Start) (offsets connec
 }
 
 func (l *log) Cursors(ctx context.Context) (cursors connector.Offsets, err error) {
-	err = l.view(ctx, func(t tx) (err error) {
-		cursors, err = l.cursors(t)
-		return err
-	})
-	return cursors, err
-}
-
-func (l *log) cursors(t tx) (connector.Offsets, error) {
 	if l.source.Subscription == "" {
 		return connector.Offsets{}, nil
 	}
-	sub, err := t.subscription(l.source.Subscription)
-	return sub.Cursors[l.topic.Name], err
+	err = l.view(ctx, func(t tx) error {
+		sub, err := t.subscription(l.source.Subscription)
+		cursors = sub.Cursors[l.topic.Name]
+		return err
+	})
+	return cursors, err
 }
 
 func (l *log) SetCursors(ctx context.Context, cursors connector.Offsets) error {

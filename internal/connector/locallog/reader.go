@@ -1,9 +1,11 @@
 package locallog
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -32,8 +34,8 @@ type reader struct {
 	standby bool
 
 	share connector.Share
-	// known is how many partitions the topic was last seen to have.
-	known  int
+	// begun says that the offsets are set, which waits for the lock.
+	begun  bool
 	starts connector.Offsets
 	// ends is nil unless the reader drains.
 	ends    connector.Offsets
@@ -97,19 +99,14 @@ func (r *reader) fetch() (messages []record.Message, err error) {
 			return nil, r.standBy()
 		}
 	}
-	// Resume may take its time, so it is asked outside any transaction.
-	var added []connector.Partition
-	total := r.known
+	if !r.begun {
+		if err := r.begin(); err != nil {
+			return nil, err
+		}
+	}
 	err = r.log.view(r.ctx, func(t tx) error {
 		topic, err := r.log.current(t)
-		if err != nil {
-			return err
-		}
-		if total = topic.Partitions; r.known < total {
-			added, err = r.newPartitions(t, topic)
-			return err
-		}
-		for i := 0; i < topic.Partitions && len(messages) == 0 && err == nil; i++ {
+		for i := 0; err == nil && i < topic.Partitions && len(messages) == 0; i++ {
 			if r.share.Has(r.turn) {
 				messages, err = r.fetchPartition(t, r.turn)
 			}
@@ -117,10 +114,6 @@ func (r *reader) fetch() (messages []record.Message, err error) {
 		}
 		return err
 	})
-	if err == nil && r.known < total {
-		r.known = total
-		return r.take(added)
-	}
 	if err == nil && len(messages) == 0 && r.ends != nil {
 		return nil, io.EOF
 	}
@@ -156,34 +149,23 @@ func (r *reader) standBy() error {
 	return io.EOF
 }
 
-func (r *reader) newPartitions(t tx, topic *Topic) (added []connector.Partition, err error) {
-	cursors, err := r.log.cursors(t)
-	if err != nil {
-		return nil, err
+// begin finds where to read each partition from. The ends come last, so that no cursor is past one.
+func (r *reader) begin() error {
+	first, firstErr := r.log.Locate(r.ctx, connector.Start{})
+	cursors, cursorsErr := r.log.Cursors(r.ctx)
+	end, endErr := r.log.Locate(r.ctx, connector.Start{End: true})
+	if err := cmp.Or(firstErr, cursorsErr, endErr); err != nil {
+		return err
 	}
-	for id := int64(r.known); id < int64(topic.Partitions); id++ {
-		if !r.share.Has(id) {
-			continue
-		}
-		extent, err := t.LogExtent(topic.log(id))
+	for _, id := range slices.Sorted(maps.Keys(logs.Within(r.share, first))) {
+		offset, err := r.resume(logs.NewPartition(id, first[id], end[id], cursors, r.starts))
 		if err != nil {
-			return nil, err
+			return err
 		}
-		added = append(added, logs.NewPartition(id, extent.First, extent.End, cursors, r.starts))
+		r.offsets[id] = offset
 	}
-	return added, nil
-}
-
-// take finds where to read the partitions from, and fetches again.
-func (r *reader) take(partitions []connector.Partition) ([]record.Message, error) {
-	for _, partition := range partitions {
-		offset, err := r.resume(partition)
-		if err != nil {
-			return nil, err
-		}
-		r.offsets[partition.ID] = offset
-	}
-	return r.fetch()
+	r.begun = true
+	return nil
 }
 
 func (r *reader) fetchPartition(t tx, partition int64) ([]record.Message, error) {

@@ -31,7 +31,7 @@ func (s *subscription) topics() []string { return slices.Sorted(maps.Keys(s.Curs
 func (s *Service) CreateSubscription(ctx context.Context, env *connector.Env, name string, settings connector.Settings) error {
 	return s.update(ctx, env, func(t tx) error {
 		if created, err := t.subscribe(name, settings.Topic); err != nil || !created {
-			return cmp.Or(err, fmt.Errorf("local %s %s already exists; delete it first, or choose another name", s.Noun, name))
+			return cmp.Or(err, connector.TakenError("local "+s.Noun, name))
 		}
 		topic, err := t.useTopic(settings.Topic)
 		if err != nil {
@@ -115,8 +115,7 @@ func (t tx) subscribe(name, topic string) (created bool, err error) {
 		return false, nil
 	}
 	if len(sub.Cursors) > 0 && !t.service.ManyTopics {
-		return false, fmt.Errorf("local %s %s reads topic %s, not %s; correct the topic, or choose another %[1]s",
-			t.service.Noun, name, sub.topics()[0], topic)
+		return false, fmt.Errorf("local %w", connector.OtherTopicError(name, sub.topics()[0], topic))
 	}
 	sub.Cursors[topic] = connector.Offsets{}
 	return true, t.Put(t.subscriptionKind(), name, sub)

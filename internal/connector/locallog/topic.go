@@ -17,7 +17,7 @@ import (
 // maxPartitions bounds the work of a reader, which looks at every partition each time.
 const maxPartitions = 1000
 
-// Topic is a topic's definition, as it is stored.
+// Topic is a topic's definition, as it is stored. It never changes.
 type Topic struct {
 	Name       string `json:"name"`
 	Partitions int    `json:"partitions"`
@@ -41,33 +41,10 @@ func (t *Topic) log(partition int64) string {
 func (s *Service) CreateTopic(ctx context.Context, env *connector.Env, name string, settings connector.Settings) error {
 	return s.update(ctx, env, func(t tx) error {
 		if _, err := t.topic(name); !errors.Is(err, local.ErrNotFound) {
-			return cmp.Or(err, fmt.Errorf("local topic %s already exists; delete it first, or choose another name", name))
+			return cmp.Or(err, connector.TakenError("local topic", name))
 		}
 		_, err := t.createTopic(name, settings)
 		return err
-	})
-}
-
-// GrowTopic raises a topic's count of partitions to total.
-func (s *Service) GrowTopic(ctx context.Context, env *connector.Env, name string, total int) error {
-	return s.update(ctx, env, func(t tx) error {
-		topic, err := t.topic(name)
-		if err != nil {
-			return err
-		}
-		topic.Partitions = max(topic.Partitions, total)
-		return t.putTopic(topic)
-	})
-}
-
-// Trim removes from a partition the messages before offset, but for those written together with later ones.
-func (s *Service) Trim(ctx context.Context, env *connector.Env, name string, partition, offset int64) error {
-	return s.update(ctx, env, func(t tx) error {
-		topic, err := t.topic(name)
-		if err != nil {
-			return err
-		}
-		return t.TrimLog(topic.log(partition), offset, 0)
 	})
 }
 
@@ -121,13 +98,6 @@ func (t tx) topic(name string) (*Topic, error) {
 	return &topic, t.service.missing(t.Get(t.topicKind(), name, &topic), "topic", "topic", name)
 }
 
-func (t tx) putTopic(topic *Topic) error {
-	if topic.Partitions < 1 || topic.Partitions > maxPartitions {
-		return fault.Usage(fmt.Errorf("a local topic cannot have %d partitions; give 1 to %d", topic.Partitions, maxPartitions))
-	}
-	return t.Put(t.topicKind(), topic.Name, topic)
-}
-
 func (t tx) createTopic(name string, settings connector.Settings) (*Topic, error) {
 	defaults := &t.service.Defaults
 	topic := &Topic{
@@ -138,7 +108,10 @@ func (t tx) createTopic(name string, settings connector.Settings) (*Topic, error
 		PublishMiB:   cmp.Or(settings.PublishMiB, defaults.PublishMiB),
 		SubscribeMiB: cmp.Or(settings.SubscribeMiB, defaults.SubscribeMiB),
 	}
-	return topic, t.putTopic(topic)
+	if topic.Partitions < 1 || topic.Partitions > maxPartitions {
+		return topic, fault.Usage(fmt.Errorf("a local topic cannot have %d partitions; give 1 to %d", topic.Partitions, maxPartitions))
+	}
+	return topic, t.Put(t.topicKind(), name, topic)
 }
 
 // useTopic returns a topic, which appears if it is missing.

@@ -1,7 +1,6 @@
 package logs
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -11,7 +10,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kakehi/kakehi/internal/connector"
-	"github.com/kakehi/kakehi/internal/fault"
 )
 
 // LagListing returns a listing of subscriptions with no rows yet. Noun is what the service calls one.
@@ -52,22 +50,4 @@ func SizeText(size int64) string {
 		return unlimited
 	}
 	return humanize.IBytes(uint64(size))
-}
-
-// OnlySettings refuses any setting but those named, which are spelled as their flags are without the dashes.
-// What names the thing being created, such as "a Kafka topic".
-func OnlySettings(s connector.Settings, what string, flags ...string) error {
-	for _, setting := range []struct {
-		flag  string
-		given bool
-	}{
-		{"topic", s.Topic != ""}, {"retention", s.Retention != 0}, {"ordering", s.Ordering}, {"ack-deadline", s.AckDeadline != 0},
-		{"start", s.Start != connector.Start{}}, {"partitions", s.Partitions != 0}, {"replicas", s.Replicas != 0}, {"size", s.Size != 0},
-		{"publish-mib", s.PublishMiB != 0}, {"subscribe-mib", s.SubscribeMiB != 0}, {"reservation", s.Reservation != ""},
-	} {
-		if setting.given && !slices.Contains(flags, setting.flag) {
-			return fault.Usage(fmt.Errorf("%s has no use for --%s; leave it out", what, setting.flag))
-		}
-	}
-	return nil
 }

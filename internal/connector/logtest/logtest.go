@@ -19,9 +19,10 @@ type Harness struct {
 	// Route returns the partition that the sink must choose for a key.
 	Route func(key []byte, partitions int) int
 
-	// AddPartitions raises the topic's count of partitions to total.
+	// AddPartitions raises the topic's count of partitions to total. It is nil if a topic cannot grow.
 	AddPartitions func(topic string, total int) error
 	// Trim removes a partition's messages before offset, as retention would. A commit of the sink ended there.
+	// It is nil if only retention can.
 	Trim func(topic string, partition, offset int64) error
 	// Rewind moves a subscription that is being read to its beginning, as the service's own tools would,
 	// in a way that its reader is told of. It is nil if the service has no such way.

@@ -198,6 +198,9 @@ func testRewind(w *world) {
 
 // A new partition is read from its beginning even under `start: end`, or its first messages would be lost.
 func testAddedPartitions(w *world) {
+	if w.AddPartitions == nil {
+		w.Skip("a topic cannot grow")
+	}
 	w.createTopic(1)
 	log := w.open(connector.Start{End: true})
 	add := func(total int) {
@@ -216,6 +219,9 @@ func testAddedPartitions(w *world) {
 }
 
 func testRetention(w *world) {
+	if w.Trim == nil {
+		w.Skip("a topic cannot be trimmed at will")
+	}
 	log := w.filled(4)
 	w.publish(w.numbered(0, 1, 4, 2)...)
 	// Trimming from inside resume leaves the reader no time to fetch ahead.

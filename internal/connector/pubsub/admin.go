@@ -34,10 +34,7 @@ func checkRetention(retention time.Duration) error {
 }
 
 func createTopic(ctx context.Context, env *connector.Env, name string, settings connector.Settings) error {
-	if settings != (connector.Settings{Retention: settings.Retention}) {
-		return fault.Usage(errors.New("a Pub/Sub topic takes only --retention; leave out the other settings"))
-	}
-	if err := checkRetention(settings.Retention); err != nil {
+	if err := cmp.Or(settings.Only("a Pub/Sub topic", "retention"), checkRetention(settings.Retention)); err != nil {
 		return err
 	}
 	return topics.manage(ctx, env, name, func(d driver, name string) error {
@@ -53,14 +50,12 @@ func createSubscription(ctx context.Context, env *connector.Env, name string, se
 		KeepsAcked:  settings.Retention != 0,
 	}
 	switch {
-	case settings != connector.Settings{Topic: settings.Topic, Retention: settings.Retention, Ordering: settings.Ordering, AckDeadline: settings.AckDeadline}:
-		return fault.Usage(errors.New("a Pub/Sub subscription takes only a topic, a retention, ordering and an acknowledgement deadline; leave out the other settings"))
 	case settings.Topic == "":
 		return fault.Usage(errors.New("a subscription needs a topic; give --topic"))
 	case s.AckDeadline < minAckDeadline || s.AckDeadline > maxAckDeadline || s.AckDeadline%time.Second != 0:
 		return fault.Usage(fmt.Errorf("an acknowledgement deadline of %s is out of range; give 10 to 600 whole seconds", s.AckDeadline))
 	}
-	if err := checkRetention(s.Retention); err != nil {
+	if err := cmp.Or(settings.Only("a Pub/Sub subscription", "topic", "retention", "ordering", "ack-deadline"), checkRetention(s.Retention)); err != nil {
 		return err
 	}
 	return subscriptions.manage(ctx, env, name, func(d driver, name string) (err error) {
@@ -93,7 +88,7 @@ func deleteSubscription(ctx context.Context, env *connector.Env, name string) er
 
 func (c collection) explainDeletion(err error, name string) error {
 	if status.Code(err) == codes.NotFound {
-		return fmt.Errorf("%s %s does not exist; see those that do with: kakehi %[1]s list pubsub", c, name)
+		return connector.NothingToDeleteError(string(c), name, "pubsub")
 	}
 	return c.explain(err, name, editorRole)
 }

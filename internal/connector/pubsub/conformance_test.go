@@ -346,14 +346,14 @@ func TestWrongSettingsAreUsageErrors(t *testing.T) {
 	w := localWorld(t)
 	ctx := w.Context()
 	for want, err := range map[string]error{
-		"takes only --retention": Kind.Topics.Create(ctx, w.env, "events", connector.Settings{Partitions: 2}),
-		"10 minutes to 31 days":  Kind.Topics.Create(ctx, w.env, "events", connector.Settings{Retention: time.Minute}),
-		`"goog1" is not`:         Kind.Topics.Create(ctx, w.env, "goog1", connector.Settings{}),
-		`"ab" is not`:            Kind.Topics.Delete(ctx, w.env, "ab"),
-		"PROJECT/topics/ID":      Kind.Topics.Delete(ctx, w.env, subscriptionName),
-		"give --topic":           Kind.Subscriptions.Create(ctx, w.env, "reader", connector.Settings{}),
-		"10 to 600":              Kind.Subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events", AckDeadline: time.Second}),
-		"the other settings":     Kind.Subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events", Size: 1}),
+		"no use for --partitions": Kind.Topics.Create(ctx, w.env, "events", connector.Settings{Partitions: 2}),
+		"10 minutes to 31 days":   Kind.Topics.Create(ctx, w.env, "events", connector.Settings{Retention: time.Minute}),
+		`"goog1" is not`:          Kind.Topics.Create(ctx, w.env, "goog1", connector.Settings{}),
+		`"ab" is not`:             Kind.Topics.Delete(ctx, w.env, "ab"),
+		"PROJECT/topics/ID":       Kind.Topics.Delete(ctx, w.env, subscriptionName),
+		"give --topic":            Kind.Subscriptions.Create(ctx, w.env, "reader", connector.Settings{}),
+		"10 to 600":               Kind.Subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events", AckDeadline: time.Second}),
+		"no use for --size":       Kind.Subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events", Size: 1}),
 	} {
 		if w.fails(err, want); !fault.IsUsage(err) {
 			t.Errorf("%v is no usage error", err)

@@ -68,12 +68,10 @@ func (c collection) explain(err error, name, role string) error {
 	switch code := status.Code(err); {
 	case err == nil:
 		return nil
-	case code == codes.NotFound && c == topics:
-		return fmt.Errorf("topic %s does not exist; create it with: kakehi topic create pubsub %[1]s", name)
 	case code == codes.NotFound:
-		return fmt.Errorf("subscription %s does not exist; give the source a topic, or create it with: kakehi subscription create pubsub %[1]s --topic TOPIC", name)
+		return connector.MissingError("pubsub", string(c), name)
 	case code == codes.AlreadyExists:
-		return fmt.Errorf("%s %s already exists; choose another name, or delete it first", c, name)
+		return connector.TakenError(string(c), name)
 	case code == codes.PermissionDenied:
 		return fmt.Errorf("%s %s: %w; grant %s, and see that the Pub/Sub API is enabled", c, name, err, role)
 	default:

@@ -76,7 +76,7 @@ func (c *SourceConfig) find(ctx context.Context, env *connector.Env, d driver) (
 		return want, fmt.Errorf("subscription %s has outlived its topic, and gets nothing from %s; delete it so that it is created anew, or remove topic to read what it still holds",
 			want.Name, want.Topic)
 	case want.Topic != "" && !sameTopic(got.Topic, want.Topic):
-		return want, fmt.Errorf("subscription %s reads topic %s, not %s; choose another subscription, or correct topic", want.Name, got.Topic, want.Topic)
+		return want, connector.OtherTopicError(want.Name, got.Topic, want.Topic)
 	default:
 		return got, nil
 	}

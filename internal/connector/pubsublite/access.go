@@ -3,7 +3,6 @@ package pubsublite
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -40,7 +39,7 @@ func (c *SourceConfig) Needs(ctx context.Context, env *connector.Env, _ record.S
 		case exists || err != nil:
 			return connector.Verdict{Untested: look.Permissions}, err
 		case topic.id == "":
-			return connector.Verdict{}, errors.New(subscription.missing())
+			return connector.Verdict{}, subscription.missing()
 		}
 		create := newNeed("create the subscription", subscription.place, "editor", "subscriptions.create", "subscriptions.get", "topics.subscribe")
 		return connector.Verdict{Missing: "subscription " + subscription.String(), Instead: []connector.Need{create}}, findTopic(ctx, env, topic)

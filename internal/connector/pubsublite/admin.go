@@ -70,7 +70,7 @@ func (c *client) delete(ctx context.Context, n name) (err error) {
 		_, err = call(ctx, c, n, "name", once(c.admin.DeleteSubscription, codes.NotFound), &pb.DeleteSubscriptionRequest{Name: n.String()})
 	}
 	if status.Code(err) == codes.NotFound {
-		return n.nothingToDelete()
+		return connector.NothingToDeleteError(string(n.collection), n.String(), "pubsublite --location "+n.location)
 	}
 	return err
 }

@@ -148,13 +148,10 @@ func (c *client) persist(ctx context.Context, what string, session func() (progr
 }
 
 // serviceError is a status in the user's terms.
-type serviceError struct {
-	error
-	text string
-}
+type serviceError struct{ cause, worded error }
 
-func (e serviceError) Error() string { return e.text }
-func (e serviceError) Unwrap() error { return e.error }
+func (e serviceError) Error() string { return e.worded.Error() }
+func (e serviceError) Unwrap() error { return e.cause }
 
 // explain words the service's error about a resource.
 func explain(err error, about name) error {
@@ -175,7 +172,7 @@ func explain(err error, about name) error {
 		text += "; see that the Pub/Sub Lite API is enabled, and grant roles/pubsublite.publisher to write, " +
 			".subscriber and .viewer to read, or .editor to create and delete"
 	case code == codes.NotFound && about.id != "":
-		text = about.missing()
+		return serviceError{err, about.missing()}
 	}
-	return serviceError{err, text}
+	return serviceError{err, errors.New(text)}
 }

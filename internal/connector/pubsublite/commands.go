@@ -52,7 +52,7 @@ func (c collection) delete(ctx context.Context, env *connector.Env, text string)
 }
 
 func createTopic(ctx context.Context, env *connector.Env, text string, settings connector.Settings) error {
-	err := logs.OnlySettings(settings, "a Pub/Sub Lite topic", "partitions", "size", "retention", "publish-mib", "subscribe-mib", "reservation")
+	err := settings.Only("a Pub/Sub Lite topic", "partitions", "size", "retention", "publish-mib", "subscribe-mib", "reservation")
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func completeSettings(s *connector.Settings, where place) error {
 }
 
 func createSubscription(ctx context.Context, env *connector.Env, text string, settings connector.Settings) error {
-	if err := logs.OnlySettings(settings, "a Pub/Sub Lite subscription", "topic", "start"); err != nil {
+	if err := settings.Only("a Pub/Sub Lite subscription", "topic", "start"); err != nil {
 		return err
 	}
 	subscription, topic, err := parsePair(text, settings.Topic)

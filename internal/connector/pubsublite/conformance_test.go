@@ -72,14 +72,5 @@ func TestConformanceOfTheService(t *testing.T) {
 }
 
 func TestConformanceOfTheStandIn(t *testing.T) {
-	logtest.Run(t, func(t *testing.T) *logtest.Harness {
-		h := newHarness(newEnv(t.TempDir()))
-		h.AddPartitions = func(topic string, total int) error {
-			return pubsublite.LocalLogs().GrowTopic(t.Context(), h.Env, topics+topic, total)
-		}
-		h.Trim = func(topic string, partition, offset int64) error {
-			return pubsublite.LocalLogs().Trim(t.Context(), h.Env, topics+topic, partition, offset)
-		}
-		return h
-	})
+	logtest.Run(t, func(t *testing.T) *logtest.Harness { return newHarness(newEnv(t.TempDir())) })
 }

@@ -3,12 +3,7 @@ package pubsublite
 import (
 	"testing"
 	"time"
-
-	"github.com/kakehi/kakehi/internal/connector/locallog"
 )
-
-// LocalLogs is the store behind --local.
-func LocalLogs() *locallog.Service { return &localLogs }
 
 // Hurry shortens the waits until the test ends.
 func Hurry(t *testing.T) {

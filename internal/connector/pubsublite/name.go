@@ -98,21 +98,12 @@ func parsePair(subscriptionText, topicText string) (subscription, topic name, er
 	return subscription, topic, err
 }
 
-func (n name) missing() string {
-	if n.collection == topics {
-		return fmt.Sprintf("topic %s does not exist; create it with: kakehi topic create pubsublite %[1]s", n)
-	}
-	return fmt.Sprintf("subscription %s does not exist; give the source a topic, or create it with: kakehi subscription create pubsublite %[1]s --topic TOPIC", n)
+func (n name) missing() error {
+	return connector.MissingError("pubsublite", string(n.collection), n.String())
 }
 
-func (n name) taken() string {
-	return fmt.Sprintf("%s %s already exists; choose another name, or delete it first", n.collection, n)
-}
-
-func (n name) nothingToDelete() error {
-	return fmt.Errorf("%s %s does not exist; see those that do with: kakehi %[1]s list pubsublite --location %[3]s", n.collection, n, n.location)
-}
+func (n name) taken() error { return connector.TakenError(string(n.collection), n.String()) }
 
 func otherTopic(subscription, its, wanted name) error {
-	return fmt.Errorf("subscription %s reads topic %s, not %s; correct the topic, or name another subscription", subscription, its, wanted)
+	return connector.OtherTopicError(subscription.String(), its.String(), wanted.String())
 }
