@@ -58,13 +58,11 @@ rejects: {path: "${out}/rejects/"}
 
 	for name, flags := range map[string][]string{"direct": nil, "prism": {"--runner", "prism"}} {
 		t.Run(name, func(t *testing.T) {
-			d := &desk{t: t, dir: d.dir, env: d.env, program: d.program, flags: append(flags, "--local", "-p", "out="+d.path(name))}
-			failed := d.start("run", "p.yaml", "-p", "input=zero.csv")
-			failed.awaitSaid("kakehi: ")
-			if strings.Contains(failed.stderr.String(), "needs a Linux network namespace") {
-				t.Skip("the built-in Prism cannot run here")
+			if name == "prism" {
+				needPrism(t)
 			}
-			failed.wantExit(1).wantSaid("zero.csv:3: step share: panic: runtime error: integer divide by zero (at main.go:")
+			d := &desk{t: t, dir: d.dir, env: d.env, program: d.program, flags: append(flags, "--local", "-p", "out="+d.path(name))}
+			d.fail(1, "zero.csv:3: step share: panic: runtime error: integer divide by zero (at main.go:", "run", "p.yaml", "-p", "input=zero.csv")
 			equal(t, d.lines(name+"/*/[^.]*"), nil)
 
 			counts := d.run("run", "p.yaml", "--json").counts()

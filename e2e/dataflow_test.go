@@ -22,7 +22,7 @@ type dataflowDesk struct {
 }
 
 func newDataflowDesk(t *testing.T) *dataflowDesk {
-	d := &dataflowDesk{desk: newDesk(t), deaths: make(chan string, 4)}
+	d := &dataflowDesk{desk: newPrismDesk(t), deaths: make(chan string, 4)}
 	d.cloud = d.useCloud()
 	servers := slices.DeleteFunc(slices.Clone(d.env), func(pair string) bool { return strings.HasPrefix(pair, "GOOGLE_CLOUD_PROJECT=") })
 	d.dataflow = dataflowtest.New(t, dataflowtest.Options{ReadObject: d.storage.Get, WorkerEnv: func() []string {

@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,7 +108,7 @@ func (r docReader) follow(block docBlock) {
 	commands := kakehiCommands(block.text)
 	exit, exits := strings.CutPrefix(block.mark, "exits with ")
 	switch {
-	case strings.HasPrefix(block.mark, "not run: "), strings.Contains(block.text, "--runner prism") && runtime.GOOS != "linux":
+	case strings.HasPrefix(block.mark, "not run: "), strings.Contains(block.text, "--runner prism") && !hasPrism:
 		for _, words := range commands {
 			r.parse(words)
 		}

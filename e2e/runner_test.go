@@ -19,8 +19,10 @@ import (
 	"github.com/kakehi/kakehi/internal/runner/prism"
 )
 
+const hasPrism = runtime.GOOS == "linux"
+
 func needPrism(t *testing.T) {
-	if runtime.GOOS != "linux" {
+	if !hasPrism {
 		t.Skip("the built-in Prism needs Linux")
 	}
 }
