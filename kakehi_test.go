@@ -2,16 +2,14 @@ package kakehi_test
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"runtime/debug"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/kakehi/kakehi"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // desk makes an empty working directory that holds p.yaml.
@@ -35,22 +33,6 @@ func run(t *testing.T, o kakehi.Options) (stdout string, _ kakehi.Summary, _ err
 	return out.String(), summary, err
 }
 
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(fmt.Sprint(err), part) {
-			t.Errorf("the error lacks %q: %v", part, err)
-		}
-	}
-}
-
 func TestRunLoadsAFileOnceAndLeavesTheProcessAlone(t *testing.T) {
 	desk(t, "source: {file: {path: in.txt, format: lines}}\nsinks: [bigquery: {table: d.t}]")
 	write(t, "in.txt", "a\nb\n")
@@ -63,14 +45,14 @@ func TestRunLoadsAFileOnceAndLeavesTheProcessAlone(t *testing.T) {
 		written int64
 	}{{false, 2}, {false, 0}, {true, 2}} {
 		_, summary, err := run(t, kakehi.Options{Local: true, State: "kept", Again: try.again})
-		equal(t, err, nil)
-		equal(t, summary.Sinks, []kakehi.SinkSummary{{Kind: "bigquery", Written: try.written}})
+		verify.Equal(t, err, nil)
+		verify.Equal(t, summary.Sinks, []kakehi.SinkSummary{{Kind: "bigquery", Written: try.written}})
 	}
 	if _, err := os.Stat("kept/p"); err != nil {
 		t.Error(err)
 	}
-	equal(t, debug.SetGCPercent(percent), percent)
-	equal(t, slog.Default() == log, true)
+	verify.Equal(t, debug.SetGCPercent(percent), percent)
+	verify.Equal(t, slog.Default() == log, true)
 }
 
 type writerFunc func([]byte) (int, error)
@@ -88,6 +70,6 @@ func TestRunEndsAStreamWellWhenItsContextIsDone(t *testing.T) {
 		}
 		return len(p), nil
 	})})
-	equal(t, err, nil)
-	equal(t, summary.Sinks[0].Written, lines)
+	verify.Equal(t, err, nil)
+	verify.Equal(t, summary.Sinks[0].Written, lines)
 }

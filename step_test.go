@@ -14,6 +14,7 @@ import (
 	"cloud.google.com/go/civil"
 
 	"github.com/kakehi/kakehi"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 type prepareFunc = func(*kakehi.Schema) (func(kakehi.Row) error, error)
@@ -61,13 +62,13 @@ func copies[T kakehi.Value](t *testing.T, typ, text, want string) {
 				return nil
 			}, nil
 		})
-		equal(t, err, nil)
+		verify.Equal(t, err, nil)
 		null, wantSeen := "null", []string{want}
 		if strings.Contains(typ, "REPEATED") {
 			null, wantSeen = "[]", []string{want, "[]"}
 		}
-		equal(t, seen, wantSeen)
-		equal(t, out, `{"a":`+text+"}\n"+`{"a":`+null+"}\n")
+		verify.Equal(t, seen, wantSeen)
+		verify.Equal(t, out, `{"a":`+text+"}\n"+`{"a":`+null+"}\n")
 	})
 }
 
@@ -104,9 +105,9 @@ func refuses[T kakehi.Value](t *testing.T, typ, text string, v T, says string) {
 					return nil
 				}, nil
 			})
-		equal(t, err, nil)
-		equal(t, out, second)
-		equal(t, [2]int64{summary.Rejected, summary.Filtered}, [2]int64{1, 0})
+		verify.Equal(t, err, nil)
+		verify.Equal(t, out, second)
+		verify.Equal(t, [2]int64{summary.Rejected, summary.Filtered}, [2]int64{1, 0})
 		if kept := rejects(t); !strings.Contains(kept, says) || !strings.Contains(kept, `"column":"a"`) {
 			t.Errorf("the rejects lack %q: %s", says, kept)
 		}
@@ -120,7 +121,7 @@ func rejects(t *testing.T) string {
 		t.Fatalf("the rejects are in %q", names)
 	}
 	kept, err := os.ReadFile(names[0])
-	equal(t, err, nil)
+	verify.Equal(t, err, nil)
 	return string(kept)
 }
 
@@ -155,9 +156,9 @@ func TestAStepChangesTheSchema(t *testing.T) {
 				return nil
 			}, nil
 		})
-	equal(t, err, nil)
-	equal(t, seen, []kakehi.Column{{Name: "a", Type: "RECORD", Mode: "NULLABLE"}, {Name: "c", Type: "BOOL", Mode: "REQUIRED"}})
-	equal(t, out, `{"c":true,"a":"{\"b\":1}","has_id":true}`+"\n"+`{"c":false,"a":null,"has_id":null}`+"\n")
+	verify.Equal(t, err, nil)
+	verify.Equal(t, seen, []kakehi.Column{{Name: "a", Type: "RECORD", Mode: "NULLABLE"}, {Name: "c", Type: "BOOL", Mode: "REQUIRED"}})
+	verify.Equal(t, out, `{"c":true,"a":"{\"b\":1}","has_id":true}`+"\n"+`{"c":false,"a":null,"has_id":null}`+"\n")
 }
 
 func TestAFailingStepStopsTheRunEvenWithRejects(t *testing.T) {
@@ -185,8 +186,8 @@ func TestAFailingStepStopsTheRunEvenWithRejects(t *testing.T) {
 						return nil
 					}, nil
 				})
-			wantError(t, err, "in.jsonl:2: step trial: ", says)
-			equal(t, strings.Contains(out, "2") || strings.Contains(out, "3"), false)
+			verify.Error(t, err, "in.jsonl:2: step trial: ", says)
+			verify.Equal(t, strings.Contains(out, "2") || strings.Contains(out, "3"), false)
 		})
 	}
 }
@@ -210,7 +211,7 @@ func TestMistakesInPrepareAreFoundBeforeAnyRow(t *testing.T) {
 				declare(s)
 				return func(kakehi.Row) error { return errors.New("a row came") }, nil
 			})
-			wantError(t, err, says)
+			verify.Error(t, err, says)
 		})
 	}
 }
@@ -224,7 +225,7 @@ func TestAStepsKeysAreCheckedAtTheirLines(t *testing.T) {
 	} {
 		desk(t, "source: {file: {path: in.txt, format: lines}}\nsteps:\n- "+step+"\nsinks: [console: {}]")
 		_, _, err := run(t, kakehi.Options{})
-		wantError(t, err, says)
+		verify.Error(t, err, says)
 	}
 }
 
@@ -239,7 +240,7 @@ func TestRegisterStepPanicsOnMisuse(t *testing.T) {
 		says string
 	}{{"set", &mask{}, "already"}, {"My Step", &mask{}, "cannot name"}, {"x", new(notAStruct), "pointer to a struct"}, {"x", nil, "pointer to a struct"}} {
 		func() {
-			defer func() { wantError(t, fmt.Errorf("%v", recover()), c.says) }()
+			defer func() { verify.Error(t, fmt.Errorf("%v", recover()), c.says) }()
 			kakehi.RegisterStep(c.name, "", func() kakehi.Step { return c.step })
 		}()
 	}

@@ -17,11 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	_ "github.com/kakehi/kakehi" // so that a change to the binary voids cached results
 	"github.com/kakehi/kakehi/internal/cloudtest"
 	"github.com/kakehi/kakehi/internal/status"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // binary is kakehi with its crash points, and with the race detector if the tests have it.
@@ -74,9 +73,7 @@ func newDesk(t *testing.T) *desk {
 
 func (d *desk) must(err error) {
 	d.t.Helper()
-	if err != nil {
-		d.t.Fatal(err)
-	}
+	verify.NoError(d.t, err)
 }
 
 func (d *desk) path(name string) string { return filepath.Join(d.dir, name) }
@@ -276,9 +273,7 @@ func (p *process) counts() status.Counts {
 
 func equal[T any](t *testing.T, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("(-want +got):\n%.4000s", diff)
-	}
+	verify.Equal(t, got, want)
 }
 
 func sorted(lines []string) []string { return slices.Sorted(slices.Values(lines)) }

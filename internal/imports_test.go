@@ -48,7 +48,7 @@ func layerOf(name string) (layer int, isService bool) {
 }
 
 func isForTests(name string) bool {
-	return strings.HasPrefix(name, "cloudtest") || strings.HasSuffix(name, "test")
+	return name == "verify" || strings.HasPrefix(name, "cloudtest") || strings.HasSuffix(name, "test")
 }
 
 // objection says why a package must not have an import, or returns "".

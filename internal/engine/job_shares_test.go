@@ -17,6 +17,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/bigquery"
 	"github.com/kakehi/kakehi/internal/engine"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 const columns = "schema: [{name: n, type: INT64}, {name: text, type: STRING}]"
@@ -49,17 +50,17 @@ func TestEveryKindOfInputGivesInAJobWhatItGivesInOneProcess(t *testing.T) {
 	fmt.Fprint(gz, "n,text\n"+csv)
 	for _, name := range []string{"a.csv", "b.csv"} {
 		member, err := members.Create(name)
-		s.must(err)
+		verify.NoError(s, err)
 		fmt.Fprint(member, "n,text\n"+csv)
 	}
-	s.must(gz.Close())
-	s.must(members.Close())
+	verify.NoError(s, gz.Close())
+	verify.NoError(s, members.Close())
 	s.write("packed-1.csv.gz", packed.String())
 	s.write("packed-2.zip", archive.String())
 	s.pipeline = s.parse("source: {file: {path: 'DIR/plain.csv', schema: [{name: n, type: STRING}, {name: text, type: STRING}]}}\n" +
 		"sinks: [{file: {path: 'DIR/table.parquet'}}]")
 	_, err := engine.Run(t.Context(), s.pipeline, s.options())
-	s.must(err)
+	verify.NoError(s, err)
 
 	for _, c := range []struct {
 		source, extra string
@@ -84,8 +85,8 @@ func TestEveryKindOfInputGivesInAJobWhatItGivesInOneProcess(t *testing.T) {
 			} else {
 				outcome = at.complete(at.submit("job", 45))
 			}
-			at.must(outcome.Err)
-			at.wantEqual(c.source, outcome.Summary.Read, c.read)
+			verify.NoError(at, outcome.Err)
+			verify.Equal(at, outcome.Summary.Read, c.read, c.source)
 			rejects := readAll[map[string]any](at, "rejects/*")
 			for _, reject := range rejects {
 				delete(reject, "commit")
@@ -93,7 +94,7 @@ func TestEveryKindOfInputGivesInAJobWhatItGivesInOneProcess(t *testing.T) {
 			}
 			results[i] = []any{outcome.Summary.Counts, outcome.Summary.Files, readAll[row](at, "out/part-*"), rejects}
 		}
-		s.wantEqual(c.source, results[1], results[0])
+		verify.Equal(s, results[1], results[0], c.source)
 	}
 }
 
@@ -101,12 +102,12 @@ func TestALoadThatHasLostAShareLoadsNothing(t *testing.T) {
 	s := newSite(t, false, []byte("n,text\n1,a\n2,b\n3,c\n4,d\n"))
 	job := s.stage("job")
 	staged, _ := filepath.Glob(s.path("out/.kakehi-*"))
-	s.must(os.Remove(staged[1]))
+	verify.NoError(s, os.Remove(staged[1]))
 	if outcome := s.finish(job); outcome.Err == nil || outcome.Summary.Sinks[0].Written > 0 || readAll[row](s, "out/part-*") != nil {
 		t.Fatalf("the job ended with %+v", outcome.Summary)
 	}
-	s.must(s.finish(s.stage("again")).Err)
-	s.wantEqual("rows", len(readAll[row](s, "out/part-*")), 4)
+	verify.NoError(s, s.finish(s.stage("again")).Err)
+	verify.Equal(s, len(readAll[row](s, "out/part-*")), 4, "rows")
 }
 
 // useStorage starts Cloud Storage with these buckets.
@@ -134,20 +135,21 @@ func TestEachWriteModeTakesSeveralShares(t *testing.T) {
 				s.write(fmt.Sprint(n, ".csv"), "n,text\n"+rows)
 				s.pipeline = s.parse(fmt.Sprintf("source: {file: {path: 'DIR/%d.csv', %s}}\nsinks: [{bigquery: {table: %s, write: %s}}]", n, columns, table, c.mode))
 				outcome := s.complete(s.submit(fmt.Sprint("job", n), 5))
-				s.wantEqual(fmt.Sprint(c.mode, ": ", outcome.Err), outcome.Err != nil, c.mode == "if_empty" && n == 1)
+				verify.Equal(s, outcome.Err != nil, c.mode == "if_empty" && n == 1, fmt.Sprint(c.mode, ": ", outcome.Err))
 			}
-			s.wantEqual(c.mode+" from "+staging, strings.Join(s.show(t.Context(), bigquery.Kind, table), " "), c.want)
+			verify.Equal(s, strings.Join(s.show(t.Context(), bigquery.Kind, table), " "), c.want, c.mode+" from "+staging)
 		}
 	}
 }
 
 func (s *site) show(ctx context.Context, kind connector.Kind, name string) (rows []string) {
-	s.must(kind.Show(ctx, s.options().Env, name, 0, func(batch *record.Batch) error {
+	verify.NoError(s, kind.Show(ctx, s.options().Env, name, 0, func(batch *record.Batch) error {
 		for row := range batch.Len() {
 			rows = append(rows, fmt.Sprintf("%d:%s", batch.Columns[0].Ints[row], batch.Columns[1].Bytes(row)))
 		}
 		return nil
 	}))
+
 	slices.Sort(rows)
 	return rows
 }

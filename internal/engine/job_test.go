@@ -11,8 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/kakehi/kakehi/internal/blob"
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/connector/bigquery"
@@ -21,6 +19,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/rate"
 	"github.com/kakehi/kakehi/internal/engine"
 	"github.com/kakehi/kakehi/internal/spec"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // site is a folder with a pipeline.
@@ -58,7 +57,7 @@ const (
 )
 
 func (s *site) write(name, content string) {
-	s.must(os.WriteFile(s.path(name), []byte(content), 0o600))
+	verify.NoError(s, os.WriteFile(s.path(name), []byte(content), 0o600))
 }
 
 // parse reads a pipeline in which DIR is the site's folder.
@@ -66,15 +65,8 @@ func (s *site) parse(text string) *spec.Pipeline {
 	s.Helper()
 	s.write("p.yaml", strings.ReplaceAll(text, "DIR", s.dir))
 	pipeline, err := spec.Load(s.path("p.yaml"), nil, []connector.Kind{file.Kind, kafka.Kind, rate.Kind, bigquery.Kind})
-	s.must(err)
+	verify.NoError(s, err)
 	return pipeline
-}
-
-func (s *site) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
 }
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
@@ -89,7 +81,7 @@ func (s *site) options() engine.Options {
 
 func (s *site) submit(id string, splitSize int64) *engine.Job {
 	job := &engine.Job{ID: id, Folder: blob.Join(s.shared, id), Pipeline: s.pipeline, Options: s.options(), SplitSize: splitSize, Splits: 2}
-	s.must(job.Prepare(s.Context()))
+	verify.NoError(s, job.Prepare(s.Context()))
 	return job
 }
 
@@ -106,7 +98,7 @@ func (s *site) begin(id string, splitSize int64) (job *engine.Job, splits int) {
 	for range 2 {
 		var err error
 		splits, err = job.Begin(s.Context())
-		s.must(err)
+		verify.NoError(s, err)
 	}
 	return job, splits
 }
@@ -119,7 +111,7 @@ func (s *site) complete(job *engine.Job) *engine.Outcome {
 		err = job.Work(s.Context(), split)
 	}
 	if !errors.Is(err, engine.ErrFailed) {
-		s.must(err)
+		verify.NoError(s, err)
 	}
 	return s.finish(job)
 }
@@ -128,7 +120,7 @@ func (s *site) complete(job *engine.Job) *engine.Outcome {
 func (s *site) stage(id string) *engine.Job {
 	job, splits := s.begin(id, 8)
 	for split := range splits {
-		s.must(job.Work(s.Context(), split))
+		verify.NoError(s, job.Work(s.Context(), split))
 	}
 	return job
 }
@@ -137,7 +129,7 @@ func (s *site) stage(id string) *engine.Job {
 func (s *site) finish(job *engine.Job) *engine.Outcome {
 	err := errors.Join(job.Finish(s.Context()), job.Finish(s.Context()))
 	outcome, readErr := engine.JobOutcome(s.Context(), job.Options.Env.Blobs, job.Folder)
-	s.must(readErr)
+	verify.NoError(s, readErr)
 	if outcome == nil || errors.Is(err, engine.ErrFailed) != (outcome.Err != nil) {
 		s.Fatalf("Finish returned %v, and the outcome is %+v", err, outcome)
 	}
@@ -146,24 +138,17 @@ func (s *site) finish(job *engine.Job) *engine.Outcome {
 
 func readAll[T any](s *site, pattern string) (all []T) {
 	names, err := filepath.Glob(s.path(pattern))
-	s.must(err)
+	verify.NoError(s, err)
 	for _, name := range names {
 		data, err := os.ReadFile(name)
-		s.must(err)
+		verify.NoError(s, err)
 		for line := range strings.Lines(string(data)) {
 			var value T
-			s.must(json.Unmarshal([]byte(line), &value))
+			verify.NoError(s, json.Unmarshal([]byte(line), &value))
 			all = append(all, value)
 		}
 	}
 	return all
-}
-
-func (s *site) wantEqual(what string, got, want any) {
-	s.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 func TestSharesInAnyOrderEqualASerialRead(t *testing.T) {
@@ -176,43 +161,43 @@ func TestSharesInAnyOrderEqualASerialRead(t *testing.T) {
 		s := newSite(t, keepRejects, first, second)
 		job, splits := s.begin("job", 20+random.Int64N(400))
 		for range 2 * splits { // some twice, and some never
-			s.must(job.Work(t.Context(), random.IntN(splits)))
+			verify.NoError(s, job.Work(t.Context(), random.IntN(splits)))
 		}
 		outcome := s.finish(job)
 		what := fmt.Sprint("seed ", seed)
-		s.wantEqual(what+", a late worker", job.Work(t.Context(), 0) == nil, outcome.Err == nil)
+		verify.Equal(s, job.Work(t.Context(), 0) == nil, outcome.Err == nil, what+", a late worker")
 
 		if !keepRejects && len(bad) > 0 {
-			s.wantEqual(what, readAll[row](s, "out/*"), []row(nil))
+			verify.Equal(s, readAll[row](s, "out/*"), []row(nil), what)
 			_, err := engine.Run(t.Context(), s.pipeline, s.options())
-			s.wantEqual(what, fmt.Sprint(outcome.Err), fmt.Sprint(err))
+			verify.Equal(s, fmt.Sprint(outcome.Err), fmt.Sprint(err), what)
 			continue
 		}
-		s.must(outcome.Err)
+		verify.NoError(s, outcome.Err)
 		for i := range good {
 			good[i].Line = 0
 		}
-		s.wantEqual(what, readAll[row](s, "out/part-*"), good)
+		verify.Equal(s, readAll[row](s, "out/part-*"), good, what)
 		var lines []int
 		for _, reject := range readAll[struct{ Meta struct{ Line int } }](s, "rejects/*") {
 			lines = append(lines, reject.Meta.Line)
 		}
-		s.wantEqual(what, lines, bad)
-		s.wantEqual(what, []int64{outcome.Summary.Sinks[0].Written, outcome.Summary.Rejected}, []int64{int64(len(good)), int64(len(bad))})
-		s.wantEqual(what, readAll[row](s, "out/.kakehi-*"), []row(nil))
+		verify.Equal(s, lines, bad, what)
+		verify.Equal(s, []int64{outcome.Summary.Sinks[0].Written, outcome.Summary.Rejected}, []int64{int64(len(good)), int64(len(bad))}, what)
+		verify.Equal(s, readAll[row](s, "out/.kakehi-*"), []row(nil), what)
 	}
 }
 
 func TestALoadThatIsTakenOverOrStoppedPublishesNothing(t *testing.T) {
 	s := newSite(t, false, []byte("n,text\n1,a\n2,b\n3,c\n"))
 	stopped := s.stage("stopped")
-	s.must(engine.StopJob(t.Context(), stopped.Options.Env.Blobs, stopped.Folder))
-	s.wantEqual("error", fmt.Sprint(s.finish(stopped).Err), "stopped (the job was told to stop); running again is safe")
-	s.wantEqual("rows", readAll[row](s, "out/*"), []row(nil))
+	verify.NoError(s, engine.StopJob(t.Context(), stopped.Options.Env.Blobs, stopped.Folder))
+	verify.Equal(s, fmt.Sprint(s.finish(stopped).Err), "stopped (the job was told to stop); running again is safe", "error")
+	verify.Equal(s, readAll[row](s, "out/*"), []row(nil), "rows")
 
 	stale, newer := s.stage("stale"), s.stage("newer")
-	s.wantEqual("error", fmt.Sprint(s.finish(stale).Err), "another run took over the state, and carries on in this one's place")
-	s.must(s.finish(newer).Err)
-	s.wantEqual("a third job's", s.finish(s.stage("third")).Summary.Read, int64(0))
-	s.wantEqual("rows", readAll[row](s, "out/part-*"), []row{{N: 1, Text: "a"}, {N: 2, Text: "b"}, {N: 3, Text: "c"}})
+	verify.Equal(s, fmt.Sprint(s.finish(stale).Err), "another run took over the state, and carries on in this one's place", "error")
+	verify.NoError(s, s.finish(newer).Err)
+	verify.Equal(s, s.finish(s.stage("third")).Summary.Read, int64(0), "a third job's")
+	verify.Equal(s, readAll[row](s, "out/part-*"), []row{{N: 1, Text: "a"}, {N: 2, Text: "b"}, {N: 3, Text: "c"}}, "rows")
 }

@@ -19,13 +19,14 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/kafka"
 	"github.com/kakehi/kakehi/internal/engine"
 	"github.com/kakehi/kakehi/internal/state"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // logSite has a pipeline from a topic of four partitions to out/.
 func logSite(t *testing.T, keys, extra string) *site {
 	s := emptySite(t)
 	s.pipeline = s.parse("source: {kafka: {brokers: [localhost], topic: t, format: json, " + columns + keys + "}}\n" + toFolder + extra)
-	s.must(kafka.Kind.Topics.Create(t.Context(), s.options().Env, "t", connector.Settings{Partitions: 4}))
+	verify.NoError(s, kafka.Kind.Topics.Create(t.Context(), s.options().Env, "t", connector.Settings{Partitions: 4}))
 	return s
 }
 
@@ -36,13 +37,13 @@ func (s *site) publishUpTo(rows int) {
 	options := s.options()
 	options.StateRoot = s.dir
 	_, err := engine.Run(s.Context(), feed, options)
-	s.must(err)
+	verify.NoError(s, err)
 }
 
 func (s *site) runHere() {
 	s.Helper()
 	_, err := engine.Run(s.Context(), s.pipeline, s.options())
-	s.must(err)
+	verify.NoError(s, err)
 }
 
 // wantNumbers checks that out/ has each from first to before end, once.
@@ -56,7 +57,7 @@ func (s *site) wantNumbers(first, end int) {
 		want = append(want, n)
 	}
 	slices.Sort(got)
-	s.wantEqual("rows", got, want)
+	verify.Equal(s, got, want, "rows")
 }
 
 // stallAtEachRequest runs a case once for each request that its step makes of the state or the job's folder.
@@ -119,8 +120,8 @@ func stallAtEachRequest(t *testing.T, each func(t *testing.T, shared string, sta
 
 func (s *site) wantWritten(outcome *engine.Outcome, rows int64) {
 	s.Helper()
-	s.must(outcome.Err)
-	s.wantEqual("read and written", []int64{outcome.Summary.Read, outcome.Summary.Sinks[0].Written}, []int64{rows, rows})
+	verify.NoError(s, outcome.Err)
+	verify.Equal(s, []int64{outcome.Summary.Read, outcome.Summary.Sinks[0].Written}, []int64{rows, rows}, "read and written")
 }
 
 func TestAStaleLastStepHarmsNeitherItsJobNorTheNext(t *testing.T) {
@@ -164,7 +165,7 @@ func TestAStaleSplitYields(t *testing.T) {
 		s.publishUpTo(20)
 		job, _ := s.begin("job", 0)
 		stale := elsewhere(job)
-		stall(func() error { return stale.Work(t.Context(), 0) }, func() { s.must(job.Work(t.Context(), 0)) })
+		stall(func() error { return stale.Work(t.Context(), 0) }, func() { verify.NoError(s, job.Work(t.Context(), 0)) })
 		s.wantWritten(s.complete(job), 20)
 		s.wantNumbers(0, 20)
 	})
@@ -187,17 +188,17 @@ func TestAStopEndsTheWaitForTheState(t *testing.T) {
 			}
 			job := s.submit("job", 0)
 			if name != "Begin" {
-				s.must(begin(t.Context(), job))
+				verify.NoError(s, begin(t.Context(), job))
 			}
 			holder, err := state.OpenFor(t.Context(), s.blobs, job.Options.StateRoot, "p", job.ID, job.Options.Env.Log)
-			s.must(err)
+			verify.NoError(s, err)
 			yielding, yield := context.WithCancel(t.Context())
 			job.Options.Stop, job.Options.Patience = yielding, time.Millisecond
 			job.Options.Env.Log = onLog(func() {
 				if errors.Is(want, engine.ErrYielded) {
 					yield()
 				} else {
-					s.must(engine.StopJob(t.Context(), s.blobs, job.Folder))
+					verify.NoError(s, engine.StopJob(t.Context(), s.blobs, job.Folder))
 				}
 			})
 			if err := step(t.Context(), job); !errors.Is(err, want) {
@@ -213,15 +214,15 @@ func TestASplitThatWaitedForAnotherTryReadsNoMore(t *testing.T) {
 	s := logSite(t, "", "")
 	job, _ := s.begin("job", 0)
 	holder, err := state.Resume(t.Context(), s.blobs, job.Options.StateRoot, "p", job.ID, connector.Share{Of: 2}, job.Options.Env.Log)
-	s.must(err)
+	verify.NoError(s, err)
 	late := elsewhere(job)
 	late.Options.Env.Log = onLog(func() {
 		holder.Close()
 		s.wantWritten(s.complete(job), 0)
-		s.must(engine.ClearJob(t.Context(), s.blobs, job.Folder))
+		verify.NoError(s, engine.ClearJob(t.Context(), s.blobs, job.Folder))
 		s.publishUpTo(20)
 	})
-	s.must(late.Work(t.Context(), 0))
+	verify.NoError(s, late.Work(t.Context(), 0))
 	s.wantNumbers(0, 0)
 }
 
@@ -231,9 +232,9 @@ func TestASplitsFailureOutlivesItsWorker(t *testing.T) {
 	s.publishUpTo(20)
 	job := s.submit("job", 0)
 	job.Folder = "gs://b/job"
-	s.must(job.Prepare(t.Context()))
+	verify.NoError(s, job.Prepare(t.Context()))
 	_, err := job.Begin(t.Context())
-	s.must(err)
+	verify.NoError(s, err)
 	life, kill := context.WithCancel(t.Context())
 	defer kill()
 	storage.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -253,7 +254,7 @@ func TestTheEndOfALogIsWhereItWasWhenTheJobBegan(t *testing.T) {
 		s.publishUpTo(20)
 		job, _ := s.begin("job", 0)
 		s.publishUpTo(40)
-		s.must(job.Work(t.Context(), 0))
+		verify.NoError(s, job.Work(t.Context(), 0))
 		s.publishUpTo(60)
 		s.runHere()
 		s.wantNumbers(20, 60)
@@ -262,17 +263,17 @@ func TestTheEndOfALogIsWhereItWasWhenTheJobBegan(t *testing.T) {
 
 func TestASplitRefusesWhatWasMadeAnew(t *testing.T) {
 	for _, remake := range []func(s *site){
-		func(s *site) { s.must(os.RemoveAll(s.path("out"))) },
+		func(s *site) { verify.NoError(s, os.RemoveAll(s.path("out"))) },
 		func(s *site) {
-			s.must(kafka.Kind.Topics.Delete(t.Context(), s.options().Env, "t"))
-			s.must(kafka.Kind.Topics.Create(t.Context(), s.options().Env, "t", connector.Settings{Partitions: 4}))
+			verify.NoError(s, kafka.Kind.Topics.Delete(t.Context(), s.options().Env, "t"))
+			verify.NoError(s, kafka.Kind.Topics.Create(t.Context(), s.options().Env, "t", connector.Settings{Partitions: 4}))
 		},
 	} {
 		s := logSite(t, "", "")
 		job, _ := s.begin("job", 0)
 		remake(s)
 		s.publishUpTo(20)
-		s.must(job.Work(t.Context(), 0))
+		verify.NoError(s, job.Work(t.Context(), 0))
 		s.runHere()
 		s.wantNumbers(0, 20)
 	}
@@ -296,7 +297,7 @@ func TestRecordedRowsWhoseDestinationIsGoneFailTheJob(t *testing.T) {
 		t.Fatalf("the worker was not killed: %v", err)
 	}
 	storage.Intercept(nil)
-	s.must(storage.Remove("b", "out/"))
+	verify.NoError(s, storage.Remove("b", "out/"))
 	if outcome := s.finish(job); !strings.Contains(fmt.Sprint(outcome.Err), "deleted") || outcome.Summary.Sinks[0].Written != 0 {
 		t.Errorf("the job ended with %+v", outcome.Summary)
 	}

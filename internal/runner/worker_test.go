@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/kakehi/kakehi/internal/blob"
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/connector/file"
@@ -21,33 +19,20 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/rate"
 	"github.com/kakehi/kakehi/internal/engine"
 	"github.com/kakehi/kakehi/internal/spec"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 var testProgram = Program{Kinds: []connector.Kind{file.Kind, kafka.Kind, pubsub.Kind, rate.Kind}}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("(-want +got):\n%s", diff)
-	}
-}
 
 // storeJob leaves a job in a new working directory, and returns a worker's context for it.
 func storeJob(t *testing.T, b bundle, text string) (context.Context, address) {
 	t.Chdir(t.TempDir())
 	b.ID, b.State, b.Attached, b.Pipeline = "j", "state", true, spec.Bundle{Path: "p.yaml", Text: text}
-	must(t, b.store(t.Context(), blob.NewStore(""), "job"))
+	verify.NoError(t, b.store(t.Context(), blob.NewStore(""), "job"))
 	w, ctx := newWorker(t.Context(), testProgram)
 	t.Cleanup(w.close)
 	at := address{Folder: "job"}
-	must(t, w.step(ctx, at, func(ctx context.Context, job *engine.Job) error { return job.Prepare(ctx) }))
+	verify.NoError(t, w.step(ctx, at, func(ctx context.Context, job *engine.Job) error { return job.Prepare(ctx) }))
 	return ctx, at
 }
 
@@ -59,7 +44,7 @@ func written(t *testing.T) (rows []string) {
 	parts, _ := filepath.Glob("out/part-*")
 	for _, part := range parts {
 		data, err := os.ReadFile(part)
-		must(t, err)
+		verify.NoError(t, err)
 		rows = append(rows, strings.Fields(string(data))...)
 	}
 	return rows
@@ -67,13 +52,13 @@ func written(t *testing.T) (rows []string) {
 
 func TestSplitMovesAndDrains(t *testing.T) {
 	ctx, at := storeJob(t, bundle{}, "source: {rate: {rows_per_second: 500}}\ntrigger: 20ms\nsteps: [{select: [value]}]\nsinks: [{file: {path: out/}}]")
-	must(t, begin(ctx, at))
+	verify.NoError(t, begin(ctx, at))
 	fn := &streamFn{At: at}
 	pollForRows := func(ctx context.Context) {
 		for before, deadline := len(written(t)), time.Now().Add(time.Minute); ; {
 			turn := fn.CreateTracker(running)
 			next, err := fn.ProcessElement(ctx, turn, 0, nil)
-			must(t, err)
+			verify.NoError(t, err)
 			if _, rest, _ := turn.TrySplit(0); !next.ShouldResume() || rest != running || !turn.IsDone() || time.Now().After(deadline) {
 				t.Fatalf("the split does not go on: %v remains", rest)
 			}
@@ -93,20 +78,20 @@ func TestSplitMovesAndDrains(t *testing.T) {
 	defer other.close()
 	pollForRows(ctx)
 	phase, err := fn.TruncateRestriction(ctx, fn.CreateTracker(running), 0)
-	must(t, err)
+	verify.NoError(t, err)
 	turn := fn.CreateTracker(phase)
 	if next, err := fn.ProcessElement(ctx, turn, 0, func(int64) {}); err != nil || next.ShouldResume() || !turn.IsDone() {
 		t.Fatalf("the drained split goes on, or failed: %v", err)
 	}
 	outcome, err := engine.JobOutcome(ctx, blob.NewStore(""), at.Folder)
-	must(t, errors.Join(err, outcome.Err))
+	verify.NoError(t, errors.Join(err, outcome.Err))
 	seen := map[string]bool{}
 	for _, row := range written(t) {
 		seen[row] = true
 	}
-	equal(t, int64(len(written(t))), outcome.Summary.Read)
+	verify.Equal(t, int64(len(written(t))), outcome.Summary.Read)
 	for value := range outcome.Summary.Read {
-		equal(t, seen[fmt.Sprintf(`{"value":%d}`, value)], true)
+		verify.Equal(t, seen[fmt.Sprintf(`{"value":%d}`, value)], true)
 	}
 }
 
@@ -117,7 +102,7 @@ func TestRepeatedStepGoesByTheOutcome(t *testing.T) {
 			if err := begin(ctx, at); err != nil && !errors.Is(err, want) {
 				t.Fatal(err)
 			}
-			must(t, (&workFn{At: at}).ProcessElement(ctx, 0, func(_, _ int64) {}))
+			verify.NoError(t, (&workFn{At: at}).ProcessElement(ctx, 0, func(_, _ int64) {}))
 			if _, err := os.Stat("job/bundle"); err == nil {
 				t.Error("the bundle outlived the job")
 			}
@@ -135,10 +120,10 @@ func TestCertificatesLastForAStep(t *testing.T) {
 	ctx, at := storeJob(t, bundle{Certificates: map[string][]byte{"ca.pem": []byte("authority")}},
 		"source: {kafka: {brokers: [localhost], topic: t, auth: {ca: ca.pem}}}\nsinks: [{file: {path: out/}}]")
 	var path string
-	must(t, workerOf(ctx).step(ctx, at, func(_ context.Context, job *engine.Job) error {
+	verify.NoError(t, workerOf(ctx).step(ctx, at, func(_ context.Context, job *engine.Job) error {
 		path = job.Pipeline.Source.Config.(*kafka.SourceConfig).Auth.CA
 		content, err := os.ReadFile(path)
-		equal(t, string(content), "authority")
+		verify.Equal(t, string(content), "authority")
 		return err
 	}))
 	if _, err := os.Stat(path); err == nil {
@@ -157,11 +142,11 @@ func TestOutputWaitsForAPieceThatAListingMissed(t *testing.T) {
 	to := &receiver{folder: folder, next: map[string]int{}, env: &connector.Env{Blobs: blobs, Stdout: &out, Log: slog.New(slog.NewTextHandler(&out, nil))}}
 	missed, _ := filepath.Glob(filepath.Join(folder, "*-log"))
 	aside := filepath.Join(folder, "aside")
-	must(t, errors.Join(os.Rename(missed[0], aside), to.print(ctx)))
-	equal(t, out.String(), "first\n")
-	must(t, errors.Join(os.Rename(aside, missed[0]), to.print(ctx), to.print(ctx)))
+	verify.NoError(t, errors.Join(os.Rename(missed[0], aside), to.print(ctx)))
+	verify.Equal(t, out.String(), "first\n")
+	verify.NoError(t, errors.Join(os.Rename(aside, missed[0]), to.print(ctx), to.print(ctx)))
 	_, rest, _ := strings.Cut(out.String(), " ")
-	equal(t, rest, "level=WARN msg=second wait=1s bytes=1152921504606846976\nthird\n")
+	verify.Equal(t, rest, "level=WARN msg=second wait=1s bytes=1152921504606846976\nthird\n")
 }
 
 func TestReadersGoFirst(t *testing.T) {
@@ -169,10 +154,10 @@ func TestReadersGoFirst(t *testing.T) {
 	for _, topics := range [][2]string{{"aaa", "bbb"}, {"bbb", "projects/p/topics/ccc"}, {"ccc", "ddd"}, {"ring1", "ring2"}, {"ring2", "ring1"}} {
 		text := fmt.Sprintf("source: {pubsub: {subscription: reader, topic: %s}}\nsinks: [{pubsub: {topic: %s}}]", topics[0], topics[1])
 		pipeline, err := spec.Bundle{Text: text}.Load(testProgram.Kinds)
-		must(t, err)
+		verify.NoError(t, err)
 		tasks = append(tasks, Task{Pipeline: pipeline})
 	}
-	equal(t, readersFirst(tasks), [][]int{{1}, {2}, nil, {4}, nil})
+	verify.Equal(t, readersFirst(tasks), [][]int{{1}, {2}, nil, {4}, nil})
 }
 
 func TestJobNames(t *testing.T) {

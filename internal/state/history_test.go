@@ -13,6 +13,7 @@ import (
 
 	"github.com/kakehi/kakehi/internal/blob"
 	"github.com/kakehi/kakehi/internal/connector"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // keeper holds the state of the pipeline p, on disk.
@@ -29,13 +30,6 @@ func newKeeper(t *testing.T) *keeper {
 	return k
 }
 
-func (k *keeper) must(err error) {
-	k.t.Helper()
-	if err != nil {
-		k.t.Fatal(err)
-	}
-}
-
 func (k *keeper) reopen() {
 	k.t.Helper()
 	if k.State != nil {
@@ -43,7 +37,7 @@ func (k *keeper) reopen() {
 	}
 	var err error
 	k.State, err = Open(k.t.Context(), blob.NewStore(""), k.root, "p", slog.New(slog.DiscardHandler))
-	k.must(err)
+	verify.NoError(k.t, err)
 }
 
 // take commits the files from and up to to, each as large as its number, to the destination t.
@@ -54,24 +48,25 @@ func (k *keeper) take(from, to int, output Output) {
 		output.Inputs[strconv.Itoa(n)] = Taken{Size: int64(n), Modified: time.Unix(1, 0), Version: output.Commit, Commit: output.Commit}
 	}
 	k.Enter(&output)
-	k.must(k.Save(k.t.Context()))
+	verify.NoError(k.t, k.Save(k.t.Context()))
 }
 
 func (k *keeper) files() *Files {
 	k.t.Helper()
 	files, err := k.Files(k.t.Context(), k.Ledgers["t"])
-	k.must(err)
+	verify.NoError(k.t, err)
 	return &files
 }
 
 // usage counts the files whose names start with prefix, and their bytes.
 func (k *keeper) usage(prefix string) (files, size int) {
-	k.must(filepath.Walk(k.root, func(_ string, info fs.FileInfo, err error) error {
+	verify.NoError(k.t, filepath.Walk(k.root, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil && !info.IsDir() && strings.HasPrefix(info.Name(), prefix) {
 			files, size = files+1, size+int(info.Size())
 		}
 		return err
 	}))
+
 	return files, size
 }
 
@@ -143,7 +138,7 @@ func TestADamagedPageIsNeverAFreshStart(t *testing.T) {
 	k.take(0, 200, Output{})
 	path := k.pagePath(k.Ledgers["t"].History[0].ID)
 	for _, damage := range []func() error{func() error { return os.Truncate(path, 48) }, func() error { return os.Remove(path) }} {
-		k.must(damage())
+		verify.NoError(k.t, damage())
 		k.reopen()
 		if _, err := k.Files(t.Context(), k.Ledgers["t"]); err == nil || !strings.Contains(err.Error(), path) {
 			t.Errorf("got %v, want an error that names the page", err)
@@ -197,9 +192,9 @@ func TestJobsAndProcessesUseTheirFoldersAgain(t *testing.T) {
 	var first string
 	for round := range 5 {
 		other, err := OpenAny(t.Context(), k.blobs, k.root, "p")
-		k.must(err)
+		verify.NoError(k.t, err)
 		other.Close()
-		k.must(k.Hand(t.Context(), Job{ID: NewID(), Splits: 2}))
+		verify.NoError(k.t, k.Hand(t.Context(), Job{ID: NewID(), Splits: 2}))
 		k.reopen()
 		if now := fmt.Sprint(k.usage("")); round == 1 {
 			first = now

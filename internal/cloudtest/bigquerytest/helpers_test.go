@@ -16,6 +16,7 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/kakehi/kakehi/internal/cloudtest/bigquerytest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 const tokyo = "asia-northeast1"
@@ -37,17 +38,10 @@ func setUpWith(t *testing.T, options bigquerytest.Options, path string) fixture 
 	f := fixture{T: t, server: bigquerytest.New(t, options)}
 	var err error
 	f.client, err = bigquery.NewClient(t.Context(), "p", option.WithEndpoint(f.server.URL+path), option.WithoutAuthentication())
-	f.ok(err)
+	verify.NoError(f, err)
 	f.dataset = f.client.Dataset("d")
-	f.ok(f.dataset.Create(t.Context(), &bigquery.DatasetMetadata{Location: tokyo}))
+	verify.NoError(f, f.dataset.Create(t.Context(), &bigquery.DatasetMetadata{Location: tokyo}))
 	return f
-}
-
-func (f fixture) ok(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
 }
 
 // refused checks the reason and message of an HTTP error or a job's error.
@@ -74,7 +68,7 @@ func (f fixture) equal(got, want any) {
 func (f fixture) schema(text string) bigquery.Schema {
 	f.Helper()
 	schema, err := bigquery.SchemaFromJSON([]byte("[" + text + "]"))
-	f.ok(err)
+	verify.NoError(f, err)
 	return schema
 }
 
@@ -85,7 +79,7 @@ func (f fixture) create(table string, meta bigquery.TableMetadata) error {
 func (f fixture) meta(table string) *bigquery.TableMetadata {
 	f.Helper()
 	meta, err := f.dataset.Table(table).Metadata(f.Context())
-	f.ok(err)
+	verify.NoError(f, err)
 	return meta
 }
 
@@ -95,11 +89,11 @@ func (f fixture) avro(fields string, rows ...object) []byte {
 	var file bytes.Buffer
 	encoder, err := ocf.NewEncoder(`{"type":"record","name":"Row","fields":[`+fields+`]}`, &file,
 		ocf.WithSchemaMarshaler(ocf.FullSchemaMarshaler), ocf.WithCodec(ocf.Null))
-	f.ok(err)
+	verify.NoError(f, err)
 	for _, row := range rows {
-		f.ok(encoder.Encode(row))
+		verify.NoError(f, encoder.Encode(row))
 	}
-	f.ok(encoder.Close())
+	verify.NoError(f, encoder.Close())
 	return file.Bytes()
 }
 
@@ -148,7 +142,7 @@ func (f fixture) rows(table string) [][]bigquery.Value {
 		if errors.Is(err, iterator.Done) {
 			return rows
 		}
-		f.ok(err)
+		verify.NoError(f, err)
 		rows = append(rows, row)
 	}
 }

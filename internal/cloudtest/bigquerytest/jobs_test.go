@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/bigquery"
 
 	"github.com/kakehi/kakehi/internal/cloudtest/bigquerytest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func (f fixture) namedLoad(id, location string) *bigquery.Loader {
@@ -21,7 +22,7 @@ func (f fixture) namedLoad(id, location string) *bigquery.Loader {
 func TestJobIDsAndLocations(t *testing.T) {
 	f := setUp(t)
 	job, err := f.namedLoad("one", "").Run(t.Context())
-	f.ok(err)
+	verify.NoError(f, err)
 	f.equal([]any{job.Location(), job.LastStatus().State}, []any{tokyo, bigquery.Running})
 	f.refused(f.run(f.namedLoad("one", tokyo)), "duplicate", "409")
 	f.refused(f.run(f.namedLoad("a.b", tokyo)), "invalid", "job ID")
@@ -30,7 +31,7 @@ func TestJobIDsAndLocations(t *testing.T) {
 	_, err = f.client.JobFromID(t.Context(), "one")
 	f.refused(err, "notFound", "Job")
 	_, err = f.wait(f.client.JobFromIDLocation(t.Context(), "one", tokyo))
-	f.ok(err)
+	verify.NoError(f, err)
 	requests := f.server.Requests()
 	f.equal(requests[len(requests)-1], bigquerytest.Request{Op: "jobs.get", Location: tokyo, JobID: "one"})
 	f.equal(f.idsIn("t"), "[1]")
@@ -39,16 +40,16 @@ func TestJobIDsAndLocations(t *testing.T) {
 func TestRefusalFault(t *testing.T) {
 	f := setUp(t)
 	fault := f.server.Inject(bigquerytest.Fault{Op: "jobs.insert", Skip: 1, Times: 2, Status: http.StatusForbidden, Reason: "accessDenied"})
-	f.ok(f.run(f.namedLoad("a", tokyo)))
+	verify.NoError(f, f.run(f.namedLoad("a", tokyo)))
 	f.refused(f.run(f.namedLoad("b", tokyo)), "accessDenied", "403")
 	f.refused(f.run(f.namedLoad("b", tokyo)), "accessDenied", "403")
-	f.ok(f.run(f.namedLoad("b", tokyo)))
+	verify.NoError(f, f.run(f.namedLoad("b", tokyo)))
 	f.equal([]any{fault.Fired(), f.idsIn("t")}, "[2 [1 1]]")
 }
 
 func TestLostReplyAndHooks(t *testing.T) {
 	f := setUp(t)
-	f.ok(f.run(f.namedLoad("a", tokyo)))
+	verify.NoError(f, f.run(f.namedLoad("a", tokyo)))
 	seen := make(chan uint64, 2)
 	look := func() {
 		if meta, err := f.dataset.Table("t").Metadata(t.Context()); err == nil {
@@ -72,7 +73,7 @@ func TestJobFaults(t *testing.T) {
 	_, err := f.query("MERGE d.t USING d.s ON FALSE WHEN MATCHED THEN DELETE")
 	f.refused(err, "jobBackendError", "Injected")
 	statistics, err := f.wait(f.namedLoad("b", tokyo).Run(t.Context()))
-	f.ok(err)
+	verify.NoError(f, err)
 	f.equal([]any{statistics.(*bigquery.LoadStatistics).OutputRows, f.idsIn("t")}, "[2 [1]]")
 }
 
@@ -81,7 +82,7 @@ func TestResumableUploadSurvivesRefusedChunks(t *testing.T) {
 	text := strings.Repeat("0123456789", 60_000)
 	chunk := f.server.Inject(bigquerytest.Fault{Op: "upload.chunk", Skip: 1, Status: http.StatusServiceUnavailable})
 	last := f.server.Inject(bigquerytest.Fault{Op: "jobs.insert", Status: http.StatusServiceUnavailable, Reason: "backendError"})
-	f.ok(f.run(f.loader("t", f.oneValue(`"string"`, text), nil)))
+	verify.NoError(f, f.run(f.loader("t", f.oneValue(`"string"`, text), nil)))
 	rows := f.rows("t")
 	f.equal([]any{chunk.Fired(), last.Fired(), len(rows), rows[0][0] == text}, "[1 1 1 true]")
 }
@@ -90,10 +91,10 @@ func TestRepeatedChunksCountOnce(t *testing.T) {
 	f := setUp(t)
 	post := func(url, contentRange string, body []byte) *http.Response {
 		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, bytes.NewReader(body))
-		f.ok(err)
+		verify.NoError(f, err)
 		req.Header.Set("Content-Range", contentRange)
 		reply, err := http.DefaultClient.Do(req)
-		f.ok(err)
+		verify.NoError(f, err)
 		f.equal(reply.StatusCode, http.StatusOK)
 		return reply
 	}
@@ -103,10 +104,10 @@ func TestRepeatedChunksCountOnce(t *testing.T) {
 	const cut = 256 << 10
 	session, file := started.Header.Get("Location"), f.oneValue(`"bytes"`, make([]byte, cut))
 	for range 2 {
-		f.ok(post(session, fmt.Sprintf("bytes 0-%d/*", cut-1), file[:cut]).Body.Close())
+		verify.NoError(f, post(session, fmt.Sprintf("bytes 0-%d/*", cut-1), file[:cut]).Body.Close())
 	}
 	for range 2 {
-		f.ok(post(session, fmt.Sprintf("bytes %d-%d/%d", cut, len(file)-1, len(file)), file[cut:]).Body.Close())
+		verify.NoError(f, post(session, fmt.Sprintf("bytes %d-%d/%d", cut, len(file)-1, len(file)), file[cut:]).Body.Close())
 	}
 	f.equal(f.meta("t").NumRows, 1)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/hamba/avro/v2/ocf"
 
 	"github.com/kakehi/kakehi/internal/cloudtest/bigquerytest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 const (
@@ -60,13 +61,13 @@ func TestTypes(t *testing.T) {
 			f := setUp(t)
 			loader := f.loader("t", f.oneValue(c.avro, c.value), nil)
 			loader.DecimalTargetTypes = []bigquery.DecimalTargetType{"BIGNUMERIC", "NUMERIC"}
-			f.ok(f.run(loader))
+			verify.NoError(f, f.run(loader))
 			f.equal(f.meta("t").Schema[0].Type, c.typ)
 			f.equal(len(f.rows("t")), 1)
 			page, err := f.raw().Tabledata.List("p", "d", "t").Do()
-			f.ok(err)
+			verify.NoError(f, err)
 			wire, err := json.Marshal(page.Rows[0].F[0].V)
-			f.ok(err)
+			verify.NoError(f, err)
 			f.equal(string(wire), c.wire)
 		})
 	}
@@ -74,14 +75,15 @@ func TestTypes(t *testing.T) {
 
 func TestValuesFollowTheColumn(t *testing.T) {
 	f := setUp(t)
-	f.ok(f.run(f.loader("t", f.avro(`{"name":"N","type":`+avroNumeric+`},{"name":"at","type":`+avroTimestamp+`}`,
+	verify.NoError(f, f.run(f.loader("t", f.avro(`{"name":"N","type":`+avroNumeric+`},{"name":"at","type":`+avroTimestamp+`}`,
 		object{"N": big.NewRat(-1025, 1000), "at": time.UnixMicro(-1)}),
 		f.schema(`{"name":"at","type":"TIMESTAMP"},{"name":"x","type":"STRING"},{"name":"n","type":"NUMERIC","precision":"5","scale":"2"}`))))
+
 	f.equal(f.rows("t"), "[[1969-12-31 23:59:59.999999 +0000 UTC <nil> -103/100]]")
 
 	loader := f.loader("plain", f.oneValue(avroDate, 3), nil)
 	loader.UseAvroLogicalTypes = false
-	f.ok(f.run(loader))
+	verify.NoError(f, f.run(loader))
 	f.equal(f.idsIn("plain"), "[3]")
 }
 
@@ -134,18 +136,19 @@ func TestDispositions(t *testing.T) {
 		return []any{f.idsIn("t"), meta.Schema[0].Description, meta.Schema[0].PolicyTags != nil, meta.TableConstraints != nil, meta.Labels}
 	}
 	f.refused(load(bigquery.WriteAppend, 0), "notFound", "p:d.t")
-	f.ok(f.create("t", bigquery.TableMetadata{
+	verify.NoError(f, f.create("t", bigquery.TableMetadata{
 		Schema:           f.schema(`{"name":"id","type":"INTEGER","description":"key","policyTags":{"names":["tag"]}}`),
 		TableConstraints: &bigquery.TableConstraints{PrimaryKey: &bigquery.PrimaryKey{Columns: []string{"id"}}},
 		Labels:           map[string]string{"a": "b"},
 	}))
-	f.ok(load(bigquery.WriteEmpty, 1))
+
+	verify.NoError(f, load(bigquery.WriteEmpty, 1))
 	f.refused(load(bigquery.WriteEmpty, 0), "duplicate", "p:d.t")
-	f.ok(load(bigquery.WriteAppend, 2))
+	verify.NoError(f, load(bigquery.WriteAppend, 2))
 	f.equal(state(), "[[1 2] key true true map[a:b]]")
-	f.ok(load(bigquery.WriteTruncateData, 3))
+	verify.NoError(f, load(bigquery.WriteTruncateData, 3))
 	f.equal(state(), "[[3] key true true map[a:b]]")
-	f.ok(load(bigquery.WriteTruncate, 4))
+	verify.NoError(f, load(bigquery.WriteTruncate, 4))
 	f.equal(state(), "[[4]  false false map[a:b]]")
 
 	for message, schema := range map[string]string{
@@ -165,7 +168,7 @@ func TestPartitions(t *testing.T) {
 		return f.run(loader)
 	}
 	f.refused(load(4001, 1), "resourcesExceeded", "4001")
-	f.ok(load(4000, 1))
+	verify.NoError(f, load(4000, 1))
 	f.refused(load(1, 2), "invalid", "Incompatible")
 	f.equal(f.idsIn("t"), count(4000))
 }
@@ -181,9 +184,9 @@ func TestLoadFromObjects(t *testing.T) {
 	for i, codec := range []ocf.CodecName{ocf.Deflate, ocf.Snappy, ocf.ZStandard} {
 		var file bytes.Buffer
 		encoder, err := ocf.NewEncoder(`{"type":"record","name":"Row","fields":[`+idField+`]}`, &file, ocf.WithCodec(codec))
-		f.ok(err)
-		f.ok(encoder.Encode(object{"id": int64(i)}))
-		f.ok(encoder.Close())
+		verify.NoError(f, err)
+		verify.NoError(f, encoder.Encode(object{"id": int64(i)}))
+		verify.NoError(f, encoder.Close())
 		objects["b/"+string(codec)] = file.Bytes()
 	}
 	load := func(uris ...string) (bigquery.Statistics, error) {
@@ -192,7 +195,7 @@ func TestLoadFromObjects(t *testing.T) {
 		return f.wait(f.dataset.Table("t").LoaderFrom(source).Run(t.Context()))
 	}
 	statistics, err := load("gs://b/deflate", "gs://b/snappy", "gs://b/zstandard")
-	f.ok(err)
+	verify.NoError(f, err)
 	f.equal(statistics.(*bigquery.LoadStatistics).OutputRows, 3)
 	for range 1499 {
 		_, err = load("gs://b/snappy", "gs://b/missing")

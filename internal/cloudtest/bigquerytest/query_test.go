@@ -6,6 +6,8 @@ import (
 
 	"cloud.google.com/go/bigquery"
 	"cloud.google.com/go/civil"
+
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func (f fixture) query(sql string) (bigquery.Statistics, error) {
@@ -25,12 +27,13 @@ func setUpMerge(t *testing.T) fixture {
 	row := func(id int64, at time.Time) object {
 		return object{"id": id, "at": object{"long.timestamp-micros": at}}
 	}
-	f.ok(f.run(f.loader("t", f.avro(fields,
+	verify.NoError(f, f.run(f.loader("t", f.avro(fields,
 		row(1, time.UnixMicro(-1)),
 		row(2, time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)),
 		row(3, time.Date(2020, 2, 29, 0, 0, 0, 0, time.UTC)),
 		object{"id": int64(4), "at": nil}), nil)))
-	f.ok(f.run(f.loader("s", f.ids(4, 5, 5), nil)))
+
+	verify.NoError(f, f.run(f.loader("s", f.ids(4, 5, 5), nil)))
 	return f
 }
 
@@ -50,7 +53,7 @@ func TestConditions(t *testing.T) {
 		t.Run(condition, func(t *testing.T) {
 			f := setUpMerge(t)
 			_, err := f.query("MERGE `p.d.t` AS T USING `p.d.s` S ON FALSE WHEN NOT MATCHED BY SOURCE AND " + condition + " THEN DELETE")
-			f.ok(err)
+			verify.NoError(f, err)
 			f.equal(f.idsIn("t"), left)
 		})
 	}
@@ -63,7 +66,7 @@ func TestMerge(t *testing.T) {
 		when matched then update set t.id = 40
 		when not matched by target then insert (id) values (id)
 		when not matched by source and id < 3 then delete;`)
-	f.ok(err)
+	verify.NoError(f, err)
 	counts := statistics.(*bigquery.QueryStatistics)
 	f.equal([]any{counts.NumDMLAffectedRows, *counts.DMLStats}, []any{5, bigquery.DMLStatistics{InsertedRowCount: 2, DeletedRowCount: 2, UpdatedRowCount: 1}})
 	f.equal(f.idsIn("t"), "[3 5 5 40]")
@@ -106,11 +109,12 @@ func TestBadQueriesChangeNothing(t *testing.T) {
 
 func TestReplacePartitions(t *testing.T) {
 	f := setUpMerge(t)
-	f.ok(f.create("p", bigquery.TableMetadata{
+	verify.NoError(f, f.create("p", bigquery.TableMetadata{
 		Schema:                 f.schema(`{"name":"番号","type":"INTEGER"},{"name":"日時","type":"TIMESTAMP"}`),
 		TimePartitioning:       &bigquery.TimePartitioning{Field: "日時"},
 		RequirePartitionFilter: true,
 	}))
+
 	replace := func(condition string) error {
 		_, err := f.query("MERGE `p.d.p` AS T USING `p.d.t` AS S ON FALSE WHEN NOT MATCHED BY SOURCE AND " + condition +
 			" THEN DELETE WHEN NOT MATCHED THEN INSERT (`番号`, `日時`) VALUES (S.`id`, S.`at`)")
@@ -118,7 +122,7 @@ func TestReplacePartitions(t *testing.T) {
 	}
 	f.refused(replace("TRUE"), "invalidQuery", "partition elimination")
 	for range 2 {
-		f.ok(replace("(T.`日時` IS NULL OR T.`日時` BETWEEN TIMESTAMP '1969-12-31 00:00:00+00:00' AND TIMESTAMP '1969-12-31 23:59:59.999999+00:00')"))
+		verify.NoError(f, replace("(T.`日時` IS NULL OR T.`日時` BETWEEN TIMESTAMP '1969-12-31 00:00:00+00:00' AND TIMESTAMP '1969-12-31 23:59:59.999999+00:00')"))
 	}
 	f.equal(f.idsIn("p"), "[1 2 2 3 3 4]")
 }

@@ -17,6 +17,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // writer is Google's managed stream on the table t, with Google's own descriptor and encoding.
@@ -30,18 +32,18 @@ func (f fixture) writer(typ managedwriter.StreamType, columns string) writer {
 	f.Helper()
 	client, err := managedwriter.NewClient(f.Context(), "p", option.WithEndpoint(strings.TrimPrefix(f.server.URL, "http://")),
 		option.WithoutAuthentication(), option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())))
-	f.ok(err)
+	verify.NoError(f, err)
 	f.Cleanup(func() { _ = client.Close() })
 	schema, err := adapt.BQSchemaToStorageTableSchema(f.schema(columns))
-	f.ok(err)
+	verify.NoError(f, err)
 	described, err := adapt.StorageSchemaToProto2Descriptor(schema, "Row")
-	f.ok(err)
+	verify.NoError(f, err)
 	w := writer{fixture: f, message: described.(protoreflect.MessageDescriptor)}
 	descriptor, err := adapt.NormalizeDescriptor(w.message)
-	f.ok(err)
+	verify.NoError(f, err)
 	w.ManagedStream, err = client.NewManagedStream(f.Context(), managedwriter.WithDestinationTable("projects/p/datasets/d/tables/t"),
 		managedwriter.WithType(typ), managedwriter.WithSchemaDescriptor(descriptor))
-	f.ok(err)
+	verify.NoError(f, err)
 	return w
 }
 
@@ -51,9 +53,9 @@ func (w writer) send(offset int64, rows ...string) ([]*pb.RowError, error) {
 	var encoded [][]byte
 	for _, row := range rows {
 		message := dynamicpb.NewMessage(w.message)
-		w.ok(prototext.Unmarshal([]byte(row), message))
+		verify.NoError(w, prototext.Unmarshal([]byte(row), message))
 		data, err := proto.Marshal(message)
-		w.ok(err)
+		verify.NoError(w, err)
 		encoded = append(encoded, data)
 	}
 	var options []managedwriter.AppendOption
@@ -82,7 +84,7 @@ const (
 
 func setUpTable(t *testing.T, columns string) fixture {
 	f := setUp(t)
-	f.ok(f.create("t", bigquery.TableMetadata{Schema: f.schema(columns)}))
+	verify.NoError(f, f.create("t", bigquery.TableMetadata{Schema: f.schema(columns)}))
 	return f
 }
 
@@ -116,7 +118,7 @@ func TestFlushIsInclusive(t *testing.T) {
 		f.equal([]any{status.Code(err), f.idsIn("t")}, []any{c.code, count(c.rows)})
 	}
 	_, err := w.Finalize(f.Context())
-	f.ok(err)
+	verify.NoError(f, err)
 	f.equal(f.idsIn("t"), count(3))
 }
 
@@ -148,9 +150,10 @@ func TestBadRequestsAddNothing(t *testing.T) {
 func TestChangeDataCapture(t *testing.T) {
 	const columns = idColumn + `,{"name":"note","type":"STRING"}`
 	f := setUp(t)
-	f.ok(f.create("t", bigquery.TableMetadata{
+	verify.NoError(f, f.create("t", bigquery.TableMetadata{
 		Schema: f.schema(columns), TableConstraints: &bigquery.TableConstraints{PrimaryKey: &bigquery.PrimaryKey{Columns: []string{"id"}}},
 	}))
+
 	change := func(typ, id, sequence, note string) string {
 		return "id: " + id + ` note: "` + note + `" _CHANGE_TYPE: "` + typ + `" _CHANGE_SEQUENCE_NUMBER: "` + sequence + `"`
 	}
@@ -172,7 +175,7 @@ func TestMergeOfEachGroupsFirstRow(t *testing.T) {
 		f := setUpMerge(t)
 		_, err := f.query("MERGE d.t T USING (SELECT * FROM d.t WHERE TRUE QUALIFY ROW_NUMBER() OVER (PARTITION BY id > 0 ORDER BY " + order +
 			") = 1) S ON S.id = T.id WHEN MATCHED THEN DELETE")
-		f.ok(err)
+		verify.NoError(f, err)
 		f.equal(f.idsIn("t"), left)
 	}
 }

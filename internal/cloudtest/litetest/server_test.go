@@ -24,6 +24,7 @@ import (
 
 	"github.com/kakehi/kakehi/internal/cloudtest"
 	"github.com/kakehi/kakehi/internal/cloudtest/litetest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 const (
@@ -37,26 +38,10 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantCode(t *testing.T, what string, err error, want codes.Code) {
 	t.Helper()
 	if status.Code(err) != want {
 		t.Errorf("%s: got %v, want %s", what, err, want)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never saw " + what)
-		}
 	}
 }
 
@@ -70,7 +55,7 @@ func start(t *testing.T, partitions int) *litetest.Server {
 
 func newAdmin(t *testing.T, s *litetest.Server) *pubsublite.AdminClient {
 	admin, err := pubsublite.NewAdminClient(t.Context(), "us-central1", s.ClientOptions()...)
-	check(t, err)
+	verify.NoError(t, err)
 	t.Cleanup(func() { admin.Close() })
 	return admin
 }
@@ -84,7 +69,7 @@ func fill(s *litetest.Server, partition int64, count int) {
 // receive runs Google's subscriber, which acknowledges everything, until the test ends.
 func receive(t *testing.T, s *litetest.Server) <-chan *pubsub.Message {
 	client, err := pscompat.NewSubscriberClient(context.Background(), subscription, s.ClientOptions()...)
-	check(t, err)
+	verify.NoError(t, err)
 	messages, ended := make(chan *pubsub.Message, 10_000), make(chan error)
 	go func() {
 		ended <- client.Receive(t.Context(), func(_ context.Context, m *pubsub.Message) {
@@ -92,7 +77,7 @@ func receive(t *testing.T, s *litetest.Server) <-chan *pubsub.Message {
 			m.Ack()
 		})
 	}()
-	t.Cleanup(func() { check(t, <-ended) })
+	t.Cleanup(func() { verify.NoError(t, <-ended) })
 	return messages
 }
 
@@ -126,12 +111,12 @@ func TestGooglesClientsCarryEachMessageOnceThroughFaults(t *testing.T) {
 		s.Inject(litetest.Fault{Op: "AssignPartitions", Code: codes.Unavailable}),
 	}
 	publisher, err := pscompat.NewPublisherClient(t.Context(), topic, s.ClientOptions()...)
-	check(t, err)
+	verify.NoError(t, err)
 	for i := range count {
 		publisher.Publish(t.Context(), &pubsub.Message{OrderingKey: strconv.Itoa(i % keys), Data: []byte(strconv.Itoa(i / keys))})
 	}
 	publisher.Stop()
-	check(t, publisher.Error())
+	verify.NoError(t, publisher.Error())
 
 	heads, stored := map[int64]int64{}, 0
 	for partition := range int64(4) {
@@ -149,7 +134,7 @@ func TestGooglesClientsCarryEachMessageOnceThroughFaults(t *testing.T) {
 		}
 		seen[m.OrderingKey]++
 	}
-	eventually(t, "the cursors at the heads", func() bool { return maps.Equal(s.Cursors(subscription), heads) })
+	verify.Eventually(t, "the cursors at the heads", func() bool { return maps.Equal(s.Cursors(subscription), heads) })
 	for i, fault := range faults {
 		if fault.Fired() == 0 {
 			t.Errorf("fault %d never fired", i)
@@ -163,9 +148,9 @@ func TestASeekWaitsForSubscribersAndResetsThem(t *testing.T) {
 	fill(s, 0, 2)
 	s.Append(topic, 0, &pb.PubSubMessage{EventTime: timestamppb.New(time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))})
 	superseded, err := admin.SeekSubscription(t.Context(), subscription, pubsublite.End)
-	check(t, err)
+	verify.NoError(t, err)
 	offline, err := admin.SeekSubscription(t.Context(), subscription, pubsublite.EventTime(time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC)))
-	check(t, err)
+	verify.NoError(t, err)
 	_, err = superseded.Wait(t.Context())
 	wantCode(t, "a superseded seek", err, codes.Aborted)
 	if offline.Done() || len(s.Cursors(subscription)) != 0 {
@@ -174,14 +159,14 @@ func TestASeekWaitsForSubscribersAndResetsThem(t *testing.T) {
 	messages := receive(t, s)
 	wantIDs(t, messages, "0:2")
 	_, err = offline.Wait(t.Context())
-	check(t, err)
+	verify.NoError(t, err)
 
 	s.Trim(topic, 0, 1)
 	online, err := admin.SeekSubscription(t.Context(), subscription, pubsublite.Beginning)
-	check(t, err)
+	verify.NoError(t, err)
 	wantIDs(t, messages, "0:1", "0:2")
 	_, err = online.Wait(t.Context())
-	check(t, err)
+	verify.NoError(t, err)
 	if about, err := online.Metadata(); err != nil || about.Verb != "seek" || about.EndTime.IsZero() {
 		t.Errorf("metadata = %+v, %v", about, err)
 	}
@@ -194,9 +179,9 @@ func TestSubscribersShareThePartitionsAndGetNewOnes(t *testing.T) {
 	fill(s, 0, 1)
 	wantIDs(t, first, "0:0")
 	second := receive(t, s)
-	eventually(t, "the second subscriber join", func() bool { return assignments.Fired() == 2 })
+	verify.Eventually(t, "the second subscriber join", func() bool { return assignments.Fired() == 2 })
 	_, err := newAdmin(t, s).UpdateTopic(t.Context(), pubsublite.TopicConfigToUpdate{Name: topic, PartitionCount: 3})
-	check(t, err)
+	verify.NoError(t, err)
 	fill(s, 1, 1)
 	fill(s, 2, 1)
 	wantIDs(t, second, "1:0")
@@ -227,16 +212,16 @@ func TestAdminClient(t *testing.T) {
 	for i := range 4 {
 		good.Name = fmt.Sprintf("%s/topics/more%d", zone, i)
 		created, err := admin.CreateTopic(ctx, good)
-		check(t, err)
+		verify.NoError(t, err)
 		want = append(want, created.Name)
 	}
 	_, err := admin.CreateTopic(ctx, good)
 	wantCode(t, "a second topic of one name", err, codes.AlreadyExists)
 	_, err = admin.CreateReservation(ctx, pubsublite.ReservationConfig{Name: region + "/reservations/shared", ThroughputCapacity: 4})
-	check(t, err)
+	verify.NoError(t, err)
 	good.Name, good.ThroughputReservation = region+"/topics/regional", region+"/reservations/shared"
 	_, err = admin.CreateTopic(ctx, good)
-	check(t, err)
+	verify.NoError(t, err)
 
 	var got []string
 	for topics := admin.Topics(ctx, zone); ; {
@@ -244,7 +229,7 @@ func TestAdminClient(t *testing.T) {
 		if err == iterator.Done { //nolint:errorlint // as the client documents
 			break
 		}
-		check(t, err)
+		verify.NoError(t, err)
 		got = append(got, config.Name)
 	}
 	if want = append(want, "projects/"+litetest.ProjectNumber("demo")+"/locations/us-central1-a/topics/numbers"); !slices.Equal(got, want) {
@@ -254,21 +239,21 @@ func TestAdminClient(t *testing.T) {
 	fill(s, 1, 3)
 	late := pubsublite.SubscriptionConfig{Name: zone + "/subscriptions/late", Topic: topic, DeliveryRequirement: pubsublite.DeliverImmediately}
 	_, err = admin.CreateSubscription(ctx, late)
-	check(t, err)
+	verify.NoError(t, err)
 	if cursors := s.Cursors(late.Name); cursors[1] != 3 {
 		t.Errorf("a subscription that skips the backlog has the cursors %v", cursors)
 	}
-	check(t, admin.DeleteSubscription(ctx, late.Name))
+	verify.NoError(t, admin.DeleteSubscription(ctx, late.Name))
 	_, err = admin.Subscription(ctx, late.Name)
 	wantCode(t, "a deleted subscription", err, codes.NotFound)
-	check(t, admin.DeleteTopic(ctx, topic))
+	verify.NoError(t, admin.DeleteTopic(ctx, topic))
 	_, err = admin.TopicPartitionCount(ctx, topic)
 	wantCode(t, "a deleted topic", err, codes.NotFound)
 }
 
 func dial(t *testing.T, s *litetest.Server) (context.Context, *grpc.ClientConn) {
 	conn, err := grpc.NewClient(s.Addr(), grpc.WithTransportCredentials(insecure.NewCredentials()))
-	check(t, err)
+	verify.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return metadata.AppendToOutgoingContext(t.Context(), "x-goog-request-params", "partition=0&topic="+topic+"&subscription="+subscription), conn
 }
@@ -278,15 +263,15 @@ func TestTokensAndSeeksWithinAStream(t *testing.T) {
 	fill(s, 0, 10)
 	ctx, conn := dial(t, s)
 	stream, err := pb.NewSubscriberServiceClient(conn).Subscribe(ctx)
-	check(t, err)
+	verify.NoError(t, err)
 	ask := func(request *pb.SubscribeRequest) (*pb.SubscribeResponse, error) {
-		check(t, stream.Send(request))
+		verify.NoError(t, stream.Send(request))
 		return stream.Recv()
 	}
 	grant := func(messages, bytes int64, want ...int64) {
 		t.Helper()
 		reply, err := ask(&pb.SubscribeRequest{Request: &pb.SubscribeRequest_FlowControl{FlowControl: &pb.FlowControlRequest{AllowedMessages: messages, AllowedBytes: bytes}}})
-		check(t, err)
+		verify.NoError(t, err)
 		var got []int64
 		for _, m := range reply.GetMessages().GetMessages() {
 			got = append(got, m.Cursor.Offset)
@@ -300,10 +285,10 @@ func TestTokensAndSeeksWithinAStream(t *testing.T) {
 		return err
 	}
 	_, err = ask(&pb.SubscribeRequest{Request: &pb.SubscribeRequest_Initial{Initial: &pb.InitialSubscribeRequest{Subscription: subscription}}})
-	check(t, err)
+	verify.NoError(t, err)
 	grant(2, 3*256, 0, 1)
 	grant(5, 255, 2)
-	check(t, seek(7))
+	verify.NoError(t, seek(7))
 	grant(1, 10*256, 7)
 	wantCode(t, "a seek past the head", seek(11), codes.OutOfRange)
 }
@@ -317,11 +302,11 @@ func TestPublishRefusals(t *testing.T) {
 		"a gap in the sequence": {Messages: []*pb.PubSubMessage{{}}, FirstSequenceNumber: 1},
 	} {
 		stream, err := pb.NewPublisherServiceClient(conn).Publish(ctx)
-		check(t, err)
-		check(t, stream.Send(&pb.PublishRequest{RequestType: &pb.PublishRequest_InitialRequest{InitialRequest: &pb.InitialPublishRequest{Topic: topic, ClientId: make([]byte, 16)}}}))
+		verify.NoError(t, err)
+		verify.NoError(t, stream.Send(&pb.PublishRequest{RequestType: &pb.PublishRequest_InitialRequest{InitialRequest: &pb.InitialPublishRequest{Topic: topic, ClientId: make([]byte, 16)}}}))
 		_, err = stream.Recv()
-		check(t, err)
-		check(t, stream.Send(&pb.PublishRequest{RequestType: &pb.PublishRequest_MessagePublishRequest{MessagePublishRequest: request}}))
+		verify.NoError(t, err)
+		verify.NoError(t, stream.Send(&pb.PublishRequest{RequestType: &pb.PublishRequest_MessagePublishRequest{MessagePublishRequest: request}}))
 		_, err = stream.Recv()
 		wantCode(t, what, err, codes.InvalidArgument)
 	}
@@ -334,16 +319,16 @@ func TestStats(t *testing.T) {
 	ctx, conn := dial(t, s)
 	stats := pb.NewTopicStatsServiceClient(conn)
 	head, err := stats.ComputeHeadCursor(ctx, &pb.ComputeHeadCursorRequest{Topic: topic})
-	check(t, err)
+	verify.NoError(t, err)
 	kept, err := stats.ComputeMessageStats(ctx, &pb.ComputeMessageStatsRequest{Topic: topic, EndCursor: &pb.Cursor{Offset: 99}})
-	check(t, err)
+	verify.NoError(t, err)
 	if head.HeadCursor.Offset != 10 || kept.MessageCount != 6 || kept.MessageBytes != 6*256 {
 		t.Errorf("head %v, stats %v", head, kept)
 	}
 	at := func(when time.Time) *pb.Cursor {
 		target := &pb.TimeTarget{Time: &pb.TimeTarget_PublishTime{PublishTime: timestamppb.New(when)}}
 		reply, err := stats.ComputeTimeCursor(ctx, &pb.ComputeTimeCursorRequest{Topic: topic, Target: target})
-		check(t, err)
+		verify.NoError(t, err)
 		return reply.Cursor
 	}
 	if past, future := at(kept.MinimumPublishTime.AsTime()), at(time.Now().Add(time.Hour)); past.GetOffset() != 4 || future != nil {

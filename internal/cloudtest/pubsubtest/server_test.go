@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kakehi/kakehi/internal/cloudtest/pubsubtest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 const (
@@ -38,26 +39,19 @@ func setUp(t *testing.T, config *pb.Subscription) *fixture {
 	f.server.SetSecond(100 * time.Millisecond)
 	var err error
 	f.client, err = pubsub.NewClient(t.Context(), "p")
-	f.must(err)
+	verify.NoError(f, err)
 	t.Cleanup(func() { _ = f.client.Close() })
 	config.Name, config.Topic = subscription, topic
 	if policy := config.GetDeadLetterPolicy(); policy != nil {
-		f.must(f.server.CreateSubscription(&pb.Subscription{Name: subscription + "-dead", Topic: policy.GetDeadLetterTopic()}))
+		verify.NoError(f, f.server.CreateSubscription(&pb.Subscription{Name: subscription + "-dead", Topic: policy.GetDeadLetterTopic()}))
 	}
-	f.must(f.server.CreateSubscription(config))
+	verify.NoError(f, f.server.CreateSubscription(config))
 	return f
-}
-
-func (f *fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
 }
 
 func (f *fixture) publish(key string, data ...string) {
 	for _, text := range data {
-		f.must(f.server.Publish(topic, &pb.PubsubMessage{OrderingKey: key, Data: []byte(text)}))
+		verify.NoError(f, f.server.Publish(topic, &pb.PubsubMessage{OrderingKey: key, Data: []byte(text)}))
 	}
 }
 
@@ -65,7 +59,7 @@ func (f *fixture) publish(key string, data ...string) {
 func (f *fixture) pull(most int32, want ...string) (ids []string) {
 	f.Helper()
 	reply, err := f.client.SubscriptionAdminClient.Pull(f.Context(), &pb.PullRequest{Subscription: subscription, MaxMessages: most})
-	f.must(err)
+	verify.NoError(f, err)
 	var got []string
 	for _, r := range reply.GetReceivedMessages() {
 		got, ids = append(got, string(r.GetMessage().GetData())), append(ids, r.GetAckId())
@@ -81,12 +75,12 @@ func (f *fixture) ack(ids ...string) error {
 }
 
 func (f *fixture) nack(ids ...string) {
-	f.must(f.client.SubscriptionAdminClient.ModifyAckDeadline(f.Context(), &pb.ModifyAckDeadlineRequest{Subscription: subscription, AckIds: ids}))
+	verify.NoError(f, f.client.SubscriptionAdminClient.ModifyAckDeadline(f.Context(), &pb.ModifyAckDeadlineRequest{Subscription: subscription, AckIds: ids}))
 }
 
 func (f *fixture) seek(to time.Time) {
 	_, err := f.client.SubscriptionAdminClient.Seek(f.Context(), &pb.SeekRequest{Subscription: subscription, Target: &pb.SeekRequest_Time{Time: timestamppb.New(to)}})
-	f.must(err)
+	verify.NoError(f, err)
 }
 
 func (f *fixture) await(holds func(pubsubtest.Stats) bool) {
@@ -115,7 +109,7 @@ func TestGooglesPublisherAndSubscriber(t *testing.T) {
 	next, seen := map[string]int{}, 0
 	subscriber := f.client.Subscriber(subscription)
 	subscriber.ReceiveSettings.MaxOutstandingMessages = outstanding
-	f.must(subscriber.Receive(ctx, func(_ context.Context, m *pubsub.Message) {
+	verify.NoError(f, subscriber.Receive(ctx, func(_ context.Context, m *pubsub.Message) {
 		mu.Lock()
 		defer mu.Unlock()
 		if want := strconv.Itoa(next[m.OrderingKey]); string(m.Data) != want {
@@ -127,6 +121,7 @@ func TestGooglesPublisherAndSubscriber(t *testing.T) {
 		}
 		seen++
 	}))
+
 	cancel()
 	if stats := f.server.Stats(subscription); stats.Backlog != 0 || stats.MostOutstanding != outstanding || reordered.Fired() == 0 {
 		t.Errorf("stats are %+v after %d reorderings", stats, reordered.Fired())
@@ -144,8 +139,8 @@ func TestALeaseEnds(t *testing.T) {
 	if err := f.ack(stale...); !strings.Contains(fmt.Sprint(status.Convert(err).Details()), "PERMANENT_FAILURE_INVALID_ACK_ID") {
 		t.Errorf("a stale id gave %v", err)
 	}
-	f.must(f.ack(fresh...))
-	f.must(f.ack(fresh...))
+	verify.NoError(f, f.ack(fresh...))
+	verify.NoError(f, f.ack(fresh...))
 	f.await(func(s pubsubtest.Stats) bool { return s.Backlog == 0 && s.Acked == 1 })
 }
 
@@ -155,7 +150,7 @@ func TestAKeyHasOneHolderAndComesAgainInOrder(t *testing.T) {
 	f.publish("other", "x")
 	ids := f.pull(3, "1", "2", "3")
 	f.pull(10, "x")
-	f.must(f.ack(ids[0], ids[2]))
+	verify.NoError(f, f.ack(ids[0], ids[2]))
 	f.nack(ids[1])
 	f.pull(10, "2", "3", "4")
 }
@@ -176,7 +171,7 @@ func TestSeekBringsBackOnlyWhatIsRetained(t *testing.T) {
 	for retain, want := range map[bool][]string{true: {"a", "b"}, false: {"b"}} {
 		f := setUp(t, &pb.Subscription{RetainAckedMessages: retain})
 		f.publish("", "a", "b")
-		f.must(f.ack(f.pull(1, "a")...))
+		verify.NoError(f, f.ack(f.pull(1, "a")...))
 		f.seek(time.Unix(0, 0))
 		f.pull(10, want...)
 		f.seek(time.Now().Add(time.Second))

@@ -24,6 +24,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/retry"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestMain(m *testing.M) {
@@ -71,9 +72,7 @@ func fakeWorld(t testing.TB, options ...kfake.Opt) *world {
 
 func (w *world) must(err error) {
 	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
+	verify.NoError(w, err)
 }
 
 func (w *world) equal(what string, got, want any) {
@@ -85,22 +84,12 @@ func (w *world) equal(what string, got, want any) {
 
 func (w *world) failsWith(err error, words ...string) {
 	w.Helper()
-	for _, word := range words {
-		if err == nil || !strings.Contains(err.Error(), word) {
-			w.Fatalf("got %v, want an error with %q", err, word)
-		}
-	}
+	verify.Error(w, err, words...)
 }
 
 func (w *world) eventually(what string, holds func() bool) {
 	w.Helper()
-	for !holds() {
-		select {
-		case <-w.ctx.Done():
-			w.Fatalf("never saw %s", what)
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
+	verify.Eventually(w, what, holds)
 }
 
 // client is another program's.

@@ -7,12 +7,12 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // The connectors run the conformance suite on this package. These tests are for what only a local log does.
@@ -26,13 +26,6 @@ type world struct {
 func newWorld(t *testing.T) world {
 	service := &Service{Name: "test", Noun: "subscription", Defaults: Topic{Partitions: 1}}
 	return world{t, service, &connector.Env{LocalDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}}
-}
-
-func (w world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
 }
 
 func (w world) equal(what string, got, want any) {
@@ -49,13 +42,13 @@ func (w world) publish(count, size int) {
 	for i := range messages {
 		messages[i].Data = make([]byte, size)
 	}
-	w.must(errors.Join(publisher.Publish(w.Context(), messages), publisher.Flush(w.Context()), publisher.Close()))
+	verify.NoError(w.T, errors.Join(publisher.Publish(w.Context(), messages), publisher.Flush(w.Context()), publisher.Close()))
 }
 
 func (w world) open() connector.Log {
 	w.Helper()
 	log, err := w.OpenLog(w.Context(), w.env, Source{Topic: "topic", Subscription: "reader"})
-	w.must(err)
+	verify.NoError(w.T, err)
 	w.Cleanup(func() { log.Close() })
 	return log
 }
@@ -63,7 +56,7 @@ func (w world) open() connector.Log {
 func (w world) first() connector.Offsets {
 	w.Helper()
 	first, err := w.open().Locate(w.Context(), connector.Start{})
-	w.must(err)
+	verify.NoError(w.T, err)
 	return first
 }
 
@@ -73,7 +66,7 @@ func (w world) follow(drain bool) (connector.LogReader, func() (int, error)) {
 	reader, err := w.open().Follow(w.Context(), connector.StreamOptions{Drain: drain}, func(p connector.Partition) (int64, error) {
 		return max(p.Cursor, p.Start), nil
 	})
-	w.must(err)
+	verify.NoError(w.T, err)
 	w.Cleanup(func() { reader.Close() })
 	return reader, func() (rows int, err error) {
 		over, cancel := context.WithCancel(w.Context())
@@ -88,7 +81,7 @@ func (w world) follow(drain bool) (connector.LogReader, func() (int, error)) {
 
 func TestSizeTrimsEachPartition(t *testing.T) {
 	w := newWorld(t)
-	w.must(w.CreateTopic(t.Context(), w.env, "topic", connector.Settings{Partitions: 2, Size: 2500}))
+	verify.NoError(w.T, w.CreateTopic(t.Context(), w.env, "topic", connector.Settings{Partitions: 2, Size: 2500}))
 	for range 5 {
 		w.publish(2, 1000)
 	}
@@ -97,10 +90,10 @@ func TestSizeTrimsEachPartition(t *testing.T) {
 
 func TestAReaderNoticesATrimThatPassesIt(t *testing.T) {
 	w := newWorld(t)
-	w.must(w.CreateTopic(t.Context(), w.env, "topic", connector.Settings{Size: 2500}))
+	verify.NoError(w.T, w.CreateTopic(t.Context(), w.env, "topic", connector.Settings{Size: 2500}))
 	_, read := w.follow(false)
 	_, err := read()
-	w.must(err)
+	verify.NoError(w.T, err)
 	for range 5 {
 		w.publish(1, 1000)
 	}
@@ -110,13 +103,9 @@ func TestAReaderNoticesATrimThatPassesIt(t *testing.T) {
 
 func TestRetentionTrimsWithNoWriter(t *testing.T) {
 	w := newWorld(t)
-	w.must(w.CreateTopic(t.Context(), w.env, "topic", connector.Settings{Retention: 20 * time.Millisecond}))
+	verify.NoError(w.T, w.CreateTopic(t.Context(), w.env, "topic", connector.Settings{Retention: 20 * time.Millisecond}))
 	w.publish(3, 1)
-	for limit := time.Now().Add(time.Minute); w.first()[0] != 3; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatal("the messages are still there")
-		}
-	}
+	verify.Eventually(t, "the trim", func() bool { return w.first()[0] == 3 })
 }
 
 func TestReadersTakeTurns(t *testing.T) {
@@ -134,11 +123,11 @@ func TestReadersTakeTurns(t *testing.T) {
 	expect("the second", readStandby, 0, nil)
 	expect("a drain, before the rows are committed", readDrain, 0, nil)
 	_, err := active.Mirror(t.Context(), active.Offsets())
-	w.must(err)
+	verify.NoError(w.T, err)
 	expect("a drain, after", readDrain, 0, io.EOF)
 
 	w.publish(2, 1)
-	w.must(active.Close())
+	verify.NoError(w.T, active.Close())
 	expect("the second, once the first has gone", readStandby, 2, nil)
 }
 
@@ -149,12 +138,11 @@ func TestASubscriptionHasOneTopic(t *testing.T) {
 		"reads topic topic, not other":       {Topic: "other", Subscription: "reader"},
 		"subscription missing was not found": {Subscription: "missing"},
 	} {
-		if _, err := w.OpenLog(t.Context(), w.env, source); err == nil || !strings.Contains(err.Error(), word) {
-			t.Errorf("%+v: got %v", source, err)
-		}
+		_, err := w.OpenLog(t.Context(), w.env, source)
+		verify.Error(t, err, word)
 	}
 	log, err := w.OpenLog(t.Context(), w.env, Source{Subscription: "reader"})
-	w.must(err)
+	verify.NoError(w.T, err)
 	defer log.Close()
 	w.equal("the log found by its subscription alone", log.Identity(), identity)
 }
@@ -162,22 +150,19 @@ func TestASubscriptionHasOneTopic(t *testing.T) {
 func TestADeletedTopicStopsItsReader(t *testing.T) {
 	w := newWorld(t)
 	_, read := w.follow(false)
-	w.must(w.DeleteTopic(t.Context(), w.env, "topic"))
+	verify.NoError(w.T, w.DeleteTopic(t.Context(), w.env, "topic"))
 	w.publish(1, 1)
-	if _, err := read(); err == nil || !strings.Contains(err.Error(), "was deleted") {
-		t.Errorf("got %v", err)
-	}
+	_, err := read()
+	verify.Error(t, err, "was deleted")
 }
 
 func TestLookingCreatesNothing(t *testing.T) {
 	w := newWorld(t)
 	_, topicsErr := w.Topics(t.Context(), w.env)
 	_, subscriptionsErr := w.Subscriptions(t.Context(), w.env)
-	w.must(errors.Join(topicsErr, subscriptionsErr))
-	if err := w.Show(t.Context(), w.env, "missing", 0, nil); err == nil || !strings.Contains(err.Error(), "missing") {
-		t.Errorf("got %v", err)
-	}
+	verify.NoError(w.T, errors.Join(topicsErr, subscriptionsErr))
+	verify.Error(t, w.Show(t.Context(), w.env, "missing", 0, nil), "missing")
 	files, err := os.ReadDir(w.env.LocalDir)
-	w.must(err)
+	verify.NoError(w.T, err)
 	w.equal("files", files, "[]")
 }

@@ -7,16 +7,18 @@ import (
 
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // show returns the data of the subscription's waiting messages.
 func (w *world) show(limit int) string {
 	w.Helper()
 	r, batches := &reading{world: w}, 0
-	w.must(w.Kind.Show(w.ctx, w.Env, w.subscription, limit, func(batch *record.Batch) error {
+	verify.NoError(w, w.Kind.Show(w.ctx, w.Env, w.subscription, limit, func(batch *record.Batch) error {
 		batches++
 		return r.keep(batch)
 	}))
+
 	if batches == 0 {
 		w.Fatal("show gave no batch")
 	}
@@ -27,10 +29,10 @@ func (w *world) show(limit int) string {
 func (w *world) list(resources *connector.Resources, name string, columns ...string) []string {
 	w.Helper()
 	listing, err := resources.List(w.ctx, w.Env)
-	w.must(err)
+	verify.NoError(w, err)
 	var rows []string
 	for _, row := range listing.Rows {
-		w.equal("cells in a row", len(row), len(listing.Header))
+		verify.Equal(w, len(row), len(listing.Header), "cells in a row")
 		if !strings.HasSuffix(row[0], name) {
 			continue
 		}
@@ -47,38 +49,31 @@ func (w *world) list(resources *connector.Resources, name string, columns ...str
 	return rows
 }
 
-func (w *world) refused(what string, err error, name string) {
-	w.Helper()
-	if err == nil || !strings.Contains(err.Error(), name) {
-		w.Fatalf("%s: got %v, want an error that names %s", what, err, name)
-	}
-}
-
 func testShow(w *world) {
 	log := w.filled(5)
-	w.must(log.SetCursors(w.ctx, connector.Offsets{0: 2}))
-	w.equal("up to a limit", w.show(2), "2 3")
-	w.equal("all that wait", w.show(0), "2 3 4")
-	w.equal("the cursors", w.cursors(log), connector.Offsets{0: 2})
+	verify.NoError(w, log.SetCursors(w.ctx, connector.Offsets{0: 2}))
+	verify.Equal(w, w.show(2), "2 3", "up to a limit")
+	verify.Equal(w, w.show(0), "2 3 4", "all that wait")
+	verify.Equal(w, w.cursors(log), connector.Offsets{0: 2}, "the cursors")
 	w.follow(log, true, fromCursor).finish()
-	w.equal("once they are read", w.show(0), "")
+	verify.Equal(w, w.show(0), "", "once they are read")
 
-	w.refused("showing what is not there", w.Kind.Show(w.ctx, w.Env, "missing", 0, func(*record.Batch) error { return nil }), "missing")
+	verify.Error(w, w.Kind.Show(w.ctx, w.Env, "missing", 0, func(*record.Batch) error { return nil }), "missing")
 }
 
 func testTopics(w *world) {
 	topics, settings := w.Kind.Topics, connector.Settings{Partitions: 3, Retention: 36 * time.Hour}
-	w.must(topics.Create(w.ctx, w.Env, w.topic, settings))
-	w.refused("creating it again", topics.Create(w.ctx, w.Env, w.topic, settings), w.topic)
-	w.equal("the listing", w.list(topics, w.topic, "partitions", "retention"), []string{"3 36h"})
+	verify.NoError(w, topics.Create(w.ctx, w.Env, w.topic, settings))
+	verify.Error(w, topics.Create(w.ctx, w.Env, w.topic, settings), w.topic)
+	verify.Equal(w, w.list(topics, w.topic, "partitions", "retention"), []string{"3 36h"}, "the listing")
 	if topics.Create(w.ctx, w.Env, w.topic+"-other", connector.Settings{AckDeadline: time.Minute}) == nil {
 		w.Error("a setting that logs have no use for was taken")
 	}
 	first := w.open(connector.Start{}).Identity()
 
-	w.must(topics.Delete(w.ctx, w.Env, w.topic))
-	w.eventually("the topic gone", func() bool { return w.list(topics, w.topic) == nil })
-	w.refused("deleting it again", topics.Delete(w.ctx, w.Env, w.topic), w.topic)
+	verify.NoError(w, topics.Delete(w.ctx, w.Env, w.topic))
+	verify.Eventually(w, "the topic gone", func() bool { return w.list(topics, w.topic) == nil })
+	verify.Error(w, topics.Delete(w.ctx, w.Env, w.topic), w.topic)
 
 	w.createTopic(1)
 	w.subscription += "-again"
@@ -93,15 +88,15 @@ func testSubscriptions(w *world) {
 	w.createTopic(2)
 	w.publish(w.numbered(0, 2, 0, 5)...)
 	settings := connector.Settings{Topic: w.topic, Start: connector.Start{End: true}}
-	w.must(subscriptions.Create(w.ctx, w.Env, w.subscription, settings))
-	w.refused("creating it again", subscriptions.Create(w.ctx, w.Env, w.subscription, settings), w.subscription)
+	verify.NoError(w, subscriptions.Create(w.ctx, w.Env, w.subscription, settings))
+	verify.Error(w, subscriptions.Create(w.ctx, w.Env, w.subscription, settings), w.subscription)
 
 	w.publish(append(w.numbered(0, 2, 5, 2), w.numbered(1, 2, 0, 3)...)...)
-	w.equal("each partition's lag", lag(), []string{"0 2", "1 3"})
-	w.equal("what it reads", w.follow(w.open(connector.Start{}), true, fromCursor).finish().data(0), "5 6")
-	w.equal("the lag once read", lag(), []string{"0 0", "1 0"})
+	verify.Equal(w, lag(), []string{"0 2", "1 3"}, "each partition's lag")
+	verify.Equal(w, w.follow(w.open(connector.Start{}), true, fromCursor).finish().data(0), "5 6", "what it reads")
+	verify.Equal(w, lag(), []string{"0 0", "1 0"}, "the lag once read")
 
-	w.must(subscriptions.Delete(w.ctx, w.Env, w.subscription))
-	w.equal("the listing once deleted", len(lag()), 0)
-	w.refused("deleting it again", subscriptions.Delete(w.ctx, w.Env, w.subscription), w.subscription)
+	verify.NoError(w, subscriptions.Delete(w.ctx, w.Env, w.subscription))
+	verify.Equal(w, len(lag()), 0, "the listing once deleted")
+	verify.Error(w, subscriptions.Delete(w.ctx, w.Env, w.subscription), w.subscription)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // content spells out what a sender chose. The order of attributes is no part of it.
@@ -49,10 +50,10 @@ func testColumns(w *world) {
 	before := time.Now().Add(-time.Second)
 	w.publish(sent...)
 	got := w.follow(w.open(connector.Start{}), true, fromCursor).finish().messages
-	w.equal("messages", len(got), len(sent))
+	verify.Equal(w, len(got), len(sent), "messages")
 	for i, m := range got {
-		w.equal("a message", w.content(&m), w.content(&sent[i]))
-		w.equal("partition and offset", [2]int64{m.Partition, m.Offset}, [2]int64{0, int64(i)})
+		verify.Equal(w, w.content(&m), w.content(&sent[i]), "a message")
+		verify.Equal(w, [2]int64{m.Partition, m.Offset}, [2]int64{0, int64(i)}, "partition and offset")
 		if m.PublishTime.Before(before) || m.PublishTime.After(time.Now().Add(time.Second)) {
 			w.Errorf("message %d was published at %v, which is not just now", i, m.PublishTime)
 		}
@@ -68,7 +69,7 @@ func testTooLarge(w *world) {
 	if len(refused) != 1 || refused[0].Offset != 1 || refused[0].Reason == "" {
 		w.Fatalf("%d rows were refused, want the second alone, with a reason", len(refused))
 	}
-	w.equal("its neighbours", w.follow(w.open(connector.Start{}), true, fromCursor).finish().data(0), "a b")
+	verify.Equal(w, w.follow(w.open(connector.Start{}), true, fromCursor).finish().data(0), "a b", "its neighbours")
 }
 
 func testOrder(w *world) {
@@ -83,14 +84,14 @@ func testOrder(w *world) {
 
 	log := w.open(connector.Start{})
 	got := w.follow(log, true, fromCursor).finish().messages
-	w.equal("messages", len(got), count)
+	verify.Equal(w, len(got), count, "messages")
 	next, seen := connector.Offsets{}, map[string]int{}
 	for _, m := range got {
-		w.equal("a key's partition", m.Partition, int64(w.Route(m.Key, partitions)))
-		w.equal("a partition's next offset", m.Offset, next[m.Partition])
-		w.equal("a key's next message", string(m.Data), strconv.Itoa(seen[string(m.Key)]))
+		verify.Equal(w, m.Partition, int64(w.Route(m.Key, partitions)), "a key's partition")
+		verify.Equal(w, m.Offset, next[m.Partition], "a partition's next offset")
+		verify.Equal(w, string(m.Data), strconv.Itoa(seen[string(m.Key)]), "a key's next message")
 		next[m.Partition]++
 		seen[string(m.Key)]++
 	}
-	w.equal("the cursors", w.cursors(log), next)
+	verify.Equal(w, w.cursors(log), next, "the cursors")
 }

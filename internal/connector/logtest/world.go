@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"reflect"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/retry"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // patience ends a case that waits for something that never comes.
@@ -40,35 +40,9 @@ func newWorld(t *testing.T, h *Harness) *world {
 	return &world{T: t, Harness: h, ctx: ctx, topic: "topic-" + id, subscription: "reader-" + id}
 }
 
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
-func (w *world) equal(what string, got, want any) {
-	w.Helper()
-	if !reflect.DeepEqual(got, want) {
-		w.Fatalf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
-
-// eventually waits for what a service learns with a delay.
-func (w *world) eventually(what string, holds func() bool) {
-	w.Helper()
-	for !holds() {
-		select {
-		case <-w.ctx.Done():
-			w.Fatalf("never saw %s", what)
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
-}
-
 func (w *world) createTopic(partitions int) {
 	w.Helper()
-	w.must(w.Kind.Topics.Create(w.ctx, w.Env, w.topic, connector.Settings{Partitions: partitions}))
+	verify.NoError(w, w.Kind.Topics.Create(w.ctx, w.Env, w.topic, connector.Settings{Partitions: partitions}))
 }
 
 // numbered returns messages whose data counts up from first. Each has a key that leads to the partition.
@@ -87,55 +61,56 @@ func (w *world) numbered(partition, of, first, count int) []record.Message {
 // publish writes the messages in one commit.
 func (w *world) publish(messages ...record.Message) {
 	w.Helper()
-	w.equal("refused rows", len(w.offer(messages)), 0)
+	verify.Equal(w, len(w.offer(messages)), 0, "refused rows")
 }
 
 func (w *world) offer(messages []record.Message) (refused []record.BadRow) {
 	w.Helper()
 	config := w.Sink(w.topic)
-	w.must(config.Check(record.MessageSchema, connector.FromLog))
+	verify.NoError(w, config.Check(record.MessageSchema, connector.FromLog))
 	sink, err := config.Open(w.ctx, w.Env, record.MessageSchema, connector.FromLog)
-	w.must(err)
-	defer func() { w.must(sink.Close()) }()
+	verify.NoError(w, err)
+	defer func() { verify.NoError(w, sink.Close()) }()
 	destination, err := sink.Inspect(w.ctx)
-	w.must(err)
-	w.equal("the sink's effect", destination.Effect, connector.Emits)
+	verify.NoError(w, err)
+	verify.Equal(w, destination.Effect, connector.Emits, "the sink's effect")
 	stage, err := sink.Stage(w.ctx, "")
-	w.must(err)
+	verify.NoError(w, err)
 	part := stage.NewPart()
 	decoder, err := new(message.Decoding).NewDecoder()
-	w.must(err)
-	w.must(decoder.Decode(messages, func(batch *record.Batch) error {
+	verify.NoError(w, err)
+	verify.NoError(w, decoder.Decode(messages, func(batch *record.Batch) error {
 		bad, err := part.Write(batch)
 		refused = append(refused, bad...)
 		return err
 	}))
-	w.must(part.Flush())
+
+	verify.NoError(w, part.Flush())
 	staged, err := stage.Close()
-	w.must(err)
-	w.equal("rows written", staged.Rows, int64(len(messages)-len(refused)))
+	verify.NoError(w, err)
+	verify.Equal(w, staged.Rows, int64(len(messages)-len(refused)), "rows written")
 	return refused
 }
 
 func (w *world) open(start connector.Start) connector.Log {
 	w.Helper()
 	log, err := w.Source(w.topic, w.subscription, start).OpenLog(w.ctx, w.Env)
-	w.must(err)
-	w.Cleanup(func() { w.must(log.Close()) })
+	verify.NoError(w, err)
+	w.Cleanup(func() { verify.NoError(w, log.Close()) })
 	return log
 }
 
 func (w *world) locate(log connector.Log, place connector.Start) connector.Offsets {
 	w.Helper()
 	offsets, err := log.Locate(w.ctx, place)
-	w.must(err)
+	verify.NoError(w, err)
 	return offsets
 }
 
 func (w *world) cursors(log connector.Log) connector.Offsets {
 	w.Helper()
 	cursors, err := log.Cursors(w.ctx)
-	w.must(err)
+	verify.NoError(w, err)
 	return cursors
 }
 
@@ -171,7 +146,7 @@ func (w *world) followWith(log connector.Log, options connector.StreamOptions, r
 	w.Helper()
 	// A drain leaves alone the partitions that a closed reader still seems to have.
 	for w.Readers != nil && w.Readers(w.subscription) > w.readers {
-		w.must(retry.Sleep(w.ctx, time.Millisecond))
+		verify.NoError(w, retry.Sleep(w.ctx, time.Millisecond))
 	}
 	w.readers++
 	r := &reading{world: w, given: map[int64]connector.Partition{}}
@@ -182,10 +157,10 @@ func (w *world) followWith(log connector.Log, options connector.StreamOptions, r
 		r.mu.Unlock()
 		return resume(p)
 	})
-	w.must(err)
+	verify.NoError(w, err)
 	r.close = sync.OnceFunc(func() {
 		w.readers--
-		w.must(r.reader.Close())
+		verify.NoError(w, r.reader.Close())
 	})
 	w.Cleanup(r.close)
 	return r
@@ -201,15 +176,15 @@ func (r *reading) partitions() map[int64]connector.Partition {
 // read is one trigger's Read.
 func (r *reading) read(emit func(*record.Batch) error) error {
 	r.Helper()
-	r.must(r.ctx.Err())
+	verify.NoError(r, r.ctx.Err())
 	window, cancel := context.WithTimeout(r.ctx, 30*time.Millisecond)
 	defer cancel()
 	return r.reader.Read(window, emit)
 }
 
 func (r *reading) keep(batch *record.Batch) error {
-	r.equal("the batch's schema", batch.Schema, record.MessageSchema)
-	r.equal("bad rows", len(batch.Bad), 0)
+	verify.Equal(r, batch.Schema, record.MessageSchema, "the batch's schema")
+	verify.Equal(r, len(batch.Bad), 0, "bad rows")
 	for i := range batch.Origins {
 		r.messages = append(r.messages, *batch.Origins[i].Message.Clone())
 	}
@@ -236,19 +211,19 @@ func never() bool { return false }
 // until reads on until count messages have come in all.
 func (r *reading) until(count int) {
 	r.Helper()
-	r.must(r.run(r.keep, func() bool { return len(r.messages) >= count }))
+	verify.NoError(r, r.run(r.keep, func() bool { return len(r.messages) >= count }))
 }
 
 // hold reads on until the reader has been given count partitions.
 func (r *reading) hold(count int) {
 	r.Helper()
-	r.must(r.run(r.keep, func() bool { return len(r.reader.Offsets()) >= count }))
+	verify.NoError(r, r.run(r.keep, func() bool { return len(r.reader.Offsets()) >= count }))
 }
 
 // finish reads to the end of a drain, and closes the reader.
 func (r *reading) finish() *reading {
 	r.Helper()
-	r.equal("the end of a drain", r.run(r.keep, never), io.EOF)
+	verify.Equal(r, r.run(r.keep, never), io.EOF, "the end of a drain")
 	r.close()
 	return r
 }

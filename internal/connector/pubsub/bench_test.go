@@ -22,6 +22,7 @@ import (
 	"github.com/kakehi/kakehi/internal/cloudtest/pubsubtest"
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // Run these with -benchtime 500000x. Each counts the CPU time of its own process, so the server runs in another.
@@ -83,10 +84,10 @@ func remoteWorld(b *testing.B, backlog int) *world {
 	command.Env, command.Stderr = append(os.Environ(), fmt.Sprint(backlogVariable, "=", backlog)), os.Stderr
 	in, inErr := command.StdinPipe()
 	out, outErr := command.StdoutPipe()
-	w.must(errors.Join(inErr, outErr, command.Start()))
-	b.Cleanup(func() { w.must(errors.Join(in.Close(), command.Wait())) })
+	verify.NoError(w, errors.Join(inErr, outErr, command.Start()))
+	b.Cleanup(func() { verify.NoError(w, errors.Join(in.Close(), command.Wait())) })
 	address, _, err := bufio.NewReader(out).ReadLine()
-	w.must(err)
+	verify.NoError(w, err)
 	b.Setenv(pubsubtest.EmulatorVariable, string(address))
 	return w
 }
@@ -112,16 +113,17 @@ func benchmarkSource(b *testing.B, w *world, decoding message.Decoding) {
 		q := w.openWith(&SourceConfig{Subscription: "reader", Decoding: decoding}, false)
 		for rows := 0; rows < b.N; {
 			window, cancel := context.WithTimeout(b.Context(), time.Second)
-			w.must(q.Read(window, func(batch *record.Batch) error {
+			verify.NoError(w, q.Read(window, func(batch *record.Batch) error {
 				if rows += batch.Len(); rows >= b.N {
 					cancel()
 				}
 				return nil
 			}))
+
 			cancel()
-			w.must(q.Ack(b.Context()))
+			verify.NoError(w, q.Ack(b.Context()))
 		}
-		w.must(q.Close())
+		verify.NoError(w, q.Close())
 	})
 }
 
@@ -131,7 +133,7 @@ func BenchmarkSourceJSON(b *testing.B)  { benchmarkSource(b, remoteWorld(b, b.N)
 func BenchmarkLocalSourceJSON(b *testing.B) {
 	w := localWorld(b).ready()
 	_, err := w.write(taxiMessages(b.N)...)
-	w.must(err)
+	verify.NoError(w, err)
 	benchmarkSource(b, w, taxi)
 }
 
@@ -142,16 +144,17 @@ func BenchmarkBareReceive(b *testing.B) {
 		ctx, cancel := context.WithCancel(b.Context())
 		defer cancel()
 		client, err := google.NewClient(b.Context(), "p")
-		w.must(err)
+		verify.NoError(w, err)
 		defer client.Close()
 		var seen atomic.Int64
 		subscriber := client.Subscriber(subscriptionName)
 		subscriber.ReceiveSettings.MaxOutstandingMessages = heldLoad.messages
-		w.must(subscriber.Receive(ctx, func(_ context.Context, m *google.Message) {
+		verify.NoError(w, subscriber.Receive(ctx, func(_ context.Context, m *google.Message) {
 			if m.Ack(); seen.Add(1) == int64(b.N) {
 				cancel()
 			}
 		}))
+
 	})
 }
 
@@ -159,7 +162,7 @@ func benchmarkSink(b *testing.B, w *world) {
 	messages := taxiMessages(b.N)
 	measure(b, func() {
 		_, err := w.write(messages...)
-		w.must(err)
+		verify.NoError(w, err)
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/kakehi/kakehi/internal/cloudtest/pubsubtest"
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // inject adds a fault that must have fired by the end of the test.
@@ -30,7 +31,7 @@ func (w *world) inject(f pubsubtest.Fault) {
 
 func (w *world) subscribeWith(config *pb.Subscription) *world {
 	config.Name, config.Topic = subscriptionName, topicName
-	w.must(w.server.CreateSubscription(config))
+	verify.NoError(w, w.server.CreateSubscription(config))
 	return w
 }
 
@@ -42,9 +43,9 @@ func TestLeasesOutlastASlowSink(t *testing.T) {
 	w.inject(pubsubtest.Fault{Op: "ModifyAckDeadline", Code: codes.Unavailable})
 	q := w.open(false)
 	w.sameSet(w.take(q, len(texts)), texts)
-	w.await("more than a lease to pass", func() bool { return w.stats().Extended >= 5*len(texts) })
-	w.must(q.Ack(w.Context()))
-	w.must(q.Close())
+	verify.Eventually(w, "more than a lease to pass", func() bool { return w.stats().Extended >= 5*len(texts) })
+	verify.NoError(w, q.Ack(w.Context()))
+	verify.NoError(w, q.Close())
 	if s := w.stats(); s.Delivered != len(texts) || s.Backlog != 0 {
 		t.Errorf("stats are %+v", s)
 	}
@@ -63,8 +64,8 @@ func TestASilentConnectionIsOpenedAgain(t *testing.T) {
 	w.publish("during")
 	w.equal(w.take(q, 1), []string{"during"})
 	w.logged("will be tried again")
-	w.must(q.Ack(w.Context()))
-	w.must(q.Close())
+	verify.NoError(w, q.Ack(w.Context()))
+	verify.NoError(w, q.Close())
 	w.equal(w.show(0), nil)
 }
 
@@ -99,14 +100,15 @@ func TestDrainOutlastsTheLeasesOfAKilledRun(t *testing.T) {
 	w.publish("held")
 	dead := newDriver(w.env)
 	s, err := dead.subscribe(w.Context(), subscriptionName, false)
-	w.must(err)
-	w.await("a message", func() bool {
+	verify.NoError(w, err)
+	verify.Eventually(w, "a message", func() bool {
 		d, err := s.receive(w.Context())
-		w.must(err)
+		verify.NoError(w, err)
 		return len(d.messages) > 0
 	})
-	w.must(dead.close())
-	w.await("the server to notice", func() bool { return w.stats().OpenStreams == 0 })
+
+	verify.NoError(w, dead.close())
+	verify.Eventually(w, "the server to notice", func() bool { return w.stats().OpenStreams == 0 })
 	w.publish("later")
 	w.sameSet(w.drain(), []string{"held", "later"})
 }
@@ -125,8 +127,8 @@ func TestDroppedConnections(t *testing.T) {
 	q := w.open(false)
 	w.take(q, 1)
 	w.server.DropConnections()
-	w.must(q.Ack(w.Context()))
-	w.await("the acknowledgement and a new stream", func() bool { return w.stats().Backlog == 0 && w.stats().Streams > 1 })
+	verify.NoError(w, q.Ack(w.Context()))
+	verify.Eventually(w, "the acknowledgement and a new stream", func() bool { return w.stats().Backlog == 0 && w.stats().Streams > 1 })
 	w.publish("b")
 	w.equal(w.take(q, 1), []string{"b"})
 }
@@ -141,8 +143,8 @@ func TestExactlyOnceSubscription(t *testing.T) {
 	w.server.ExpireLeases()
 	w.take(q, len(texts))
 	w.inject(pubsubtest.Fault{Op: "Acknowledge", Skip: 1, Times: 2, FailIDs: true})
-	w.must(q.Ack(w.Context()))
-	w.must(q.Close())
+	verify.NoError(w, q.Ack(w.Context()))
+	verify.NoError(w, q.Close())
 	if w.logged("messages=1500"); w.stats().Backlog != 0 {
 		t.Errorf("stats are %+v", w.stats())
 	}
@@ -168,11 +170,11 @@ func TestCloseSaysWhenAcknowledgingFails(t *testing.T) {
 		w.inject(pubsubtest.Fault{Op: "Acknowledge", Times: -1, Code: code})
 		ctx, cancel := context.WithCancel(w.Context())
 		q, err := (&SourceConfig{Subscription: "reader"}).OpenQueue(ctx, w.env, connector.StreamOptions{})
-		w.must(err)
+		verify.NoError(w, err)
 		w.take(q, 1)
-		w.must(q.Ack(ctx))
+		verify.NoError(w, q.Ack(ctx))
 		cancel()
-		w.fails(q.Close(), "not acknowledged, and may come again")
+		verify.Error(w, q.Close(), "not acknowledged, and may come again")
 	}
 }
 
@@ -180,10 +182,10 @@ func TestReadNamesWhatStopsIt(t *testing.T) {
 	w := serverWorld(t).ready()
 	read := func(q connector.Queue) error { return q.Read(w.Context(), collect(new([]string))) }
 	w.inject(pubsubtest.Fault{Op: "StreamingPull", Code: codes.PermissionDenied})
-	w.fails(read(w.open(false)), "grant roles/pubsub.subscriber")
+	verify.Error(w, read(w.open(false)), "grant roles/pubsub.subscriber")
 	q := w.open(false)
-	w.must(Kind.Subscriptions.Delete(w.Context(), w.env, "reader"))
-	w.fails(read(q), subscriptionName+" does not exist")
+	verify.NoError(w, Kind.Subscriptions.Delete(w.Context(), w.env, "reader"))
+	verify.Error(w, read(q), subscriptionName+" does not exist")
 }
 
 func TestTheNarrowRolesAreEnough(t *testing.T) {
@@ -191,7 +193,7 @@ func TestTheNarrowRolesAreEnough(t *testing.T) {
 	w.inject(pubsubtest.Fault{Op: "GetTopic", Times: -1, Code: codes.PermissionDenied})
 	w.inject(pubsubtest.Fault{Op: "GetSubscription", Times: -1, Code: codes.PermissionDenied})
 	w.publish("a")
-	w.fails(Kind.Show(w.Context(), w.env, "reader", 0, nil), "grant roles/pubsub.viewer")
+	verify.Error(w, Kind.Show(w.Context(), w.env, "reader", 0, nil), "grant roles/pubsub.viewer")
 	w.equal(w.take(w.openWith(&SourceConfig{Subscription: "reader", Topic: "events"}, false), 1), []string{"a"})
 	w.logged("cannot be checked")
 }
@@ -199,10 +201,10 @@ func TestTheNarrowRolesAreEnough(t *testing.T) {
 func TestPublishingNamesWhatStopsIt(t *testing.T) {
 	w := serverWorld(t)
 	_, err := w.write()
-	w.fails(err, "kakehi topic create pubsub "+topicName)
+	verify.Error(w, err, "kakehi topic create pubsub "+topicName)
 	w.ready().inject(pubsubtest.Fault{Op: "Publish", Code: codes.PermissionDenied})
 	_, err = w.write(record.Message{Data: []byte("a")})
-	w.fails(err, "grant roles/pubsub.publisher")
+	verify.Error(w, err, "grant roles/pubsub.publisher")
 }
 
 func TestPublishingRidesOutAnOutageInOrder(t *testing.T) {
@@ -236,25 +238,25 @@ func TestPublishingIsNotHeldToTheCallsOfOneConnection(t *testing.T) {
 	defer func() {
 		cancel()
 		publishing.Wait()
-		w.must(d.close())
+		verify.NoError(w, d.close())
 	}()
 	publishing.Go(func() { _ = d.publish(ctx, topicName, messages) })
-	w.await("every request at once", func() bool { return held.Fired() >= parallelRequests })
+	verify.Eventually(w, "every request at once", func() bool { return held.Fired() >= parallelRequests })
 }
 
 func TestShowSparesADeadLetterPolicy(t *testing.T) {
 	w := serverWorld(t)
-	w.must(w.server.CreateTopic(topicName + "-dead"))
+	verify.NoError(w, w.server.CreateTopic(topicName+"-dead"))
 	w.subscribeWith(&pb.Subscription{DeadLetterPolicy: &pb.DeadLetterPolicy{DeadLetterTopic: topicName + "-dead"}}).publish("a")
-	if w.fails(Kind.Show(w.Context(), w.env, "reader", 0, nil), "dead-letter policy"); w.stats().Delivered != 0 {
+	if verify.Error(w, Kind.Show(w.Context(), w.env, "reader", 0, nil), "dead-letter policy"); w.stats().Delivered != 0 {
 		t.Errorf("stats are %+v", w.stats())
 	}
 }
 
 func TestSeekingBackNeedsRetention(t *testing.T) {
 	w := serverWorld(t).subscribeWith(&pb.Subscription{})
-	w.fails(w.seek(connector.Start{}), "--retain-acked-messages")
-	w.must(w.seek(connector.Start{Time: time.Now().Add(-time.Hour)}))
+	verify.Error(w, w.seek(connector.Start{}), "--retain-acked-messages")
+	verify.NoError(w, w.seek(connector.Start{Time: time.Now().Add(-time.Hour)}))
 	w.logged("will not come again")
 }
 

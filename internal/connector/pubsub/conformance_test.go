@@ -18,6 +18,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func attribute(key string, values ...string) record.Attribute {
@@ -39,7 +40,7 @@ func TestAMessageArrivesWhole(t *testing.T) {
 		}
 		began := time.Now().Add(-time.Second)
 		_, err := w.ready().write(sent...)
-		w.must(err)
+		verify.NoError(w, err)
 		var got []record.Message
 		ids := map[string]bool{}
 		w.finish(w.open(true), func(batch *record.Batch) error {
@@ -68,7 +69,7 @@ func TestABadMessageIsOneBadRow(t *testing.T) {
 	inEachWorld(t, func(w *world) {
 		w.ready().publish(`{"n":1}`, `{`, `{"n":2}`)
 		_, err := w.write(record.Message{Attributes: []record.Attribute{attribute("no", "data")}})
-		w.must(err)
+		verify.NoError(w, err)
 		config := &SourceConfig{Subscription: "reader", Decoding: message.Decoding{Format: "json", Schema: record.Schema{{Name: "n", Type: record.Int64}}}}
 		var good, bad []string
 		w.finish(w.openWith(config, true), func(batch *record.Batch) error {
@@ -91,14 +92,14 @@ func TestCloseHandsBackWhatIsNotAcknowledged(t *testing.T) {
 		w.ready().publish("done")
 		q := w.open(false)
 		w.take(q, 1)
-		w.must(q.Ack(w.Context()))
+		verify.NoError(w, q.Ack(w.Context()))
 		w.publish("read")
 		w.take(q, 1)
 		w.publish("failed")
 		failure := errors.New("the sink failed")
-		w.await("the failure", func() bool { return errors.Is(trigger(q, func(*record.Batch) error { return failure }), failure) })
+		verify.Eventually(w, "the failure", func() bool { return errors.Is(trigger(q, func(*record.Batch) error { return failure }), failure) })
 		w.publish("unread")
-		w.must(q.Close())
+		verify.NoError(w, q.Close())
 		w.sameSet(w.drain(), []string{"read", "failed", "unread"})
 	})
 }
@@ -110,30 +111,33 @@ func TestADeadReadersMessagesComeAgain(t *testing.T) {
 		ctx, kill := context.WithCancel(w.Context())
 		defer kill()
 		s, err := dead.subscribe(ctx, subscriptionName, false)
-		w.must(err)
+		verify.NoError(w, err)
 		var id string
-		w.await("a message", func() bool {
+		verify.Eventually(w, "a message", func() bool {
 			d, err := s.receive(ctx)
-			if w.must(err); len(d.messages) > 0 {
+			if verify.NoError(w, err); len(d.messages) > 0 {
 				id = d.messages[0].ID
 			}
 			return id != ""
 		})
-		w.must(dead.close())
+
+		verify.NoError(w, dead.close())
 		isLocal := w.env.LocalDir != ""
 		if isLocal {
 			set(w, &second, 100*time.Millisecond)
 		}
 		q := w.open(isLocal) // only a local drain knows what others hold
 		var again []string
-		w.await("the message", func() bool {
+		verify.Eventually(w, "the message", func() bool {
 			w.passLeases()
-			w.must(trigger(q, func(batch *record.Batch) error {
+			verify.NoError(w, trigger(q, func(batch *record.Batch) error {
 				again = append(again, batch.Origins[0].Message.ID)
 				return nil
 			}))
+
 			return len(again) > 0
 		})
+
 		w.equal(again[:1], []string{id})
 	})
 }
@@ -150,7 +154,7 @@ func TestEachKeyKeepsItsOrder(t *testing.T) {
 			w.publish(texts...)
 			q := w.open(false)
 			w.sameByKey(w.take(q, len(texts)), texts) // no key waits for an acknowledgement
-			w.must(q.Close())
+			verify.NoError(w, q.Close())
 		}
 		w.sameByKey(w.drain(), texts)
 	})
@@ -188,18 +192,20 @@ func TestReadersCompete(t *testing.T) {
 			})
 		}
 		sent := 0
-		w.await("both readers to have a share", func() bool {
+		verify.Eventually(w, "both readers to have a share", func() bool {
 			w.publish(numbered(sent, sent+step, keys)...)
 			mu.Lock()
 			defer mu.Unlock()
 			sent += step
 			return min(shares[0], shares[1]) > 2*step
 		})
-		w.await("every message", func() bool {
+
+		verify.Eventually(w, "every message", func() bool {
 			mu.Lock()
 			defer mu.Unlock()
 			return len(all) >= sent
 		})
+
 		stop()
 		readers.Wait()
 		w.sameByKey(all, numbered(0, sent, keys))
@@ -235,9 +241,9 @@ func TestDrainCutsALongTriggerShort(t *testing.T) {
 		window, cancel := context.WithTimeout(w.Context(), patience)
 		defer cancel()
 		var got []string
-		w.must(q.Read(window, collect(&got)))
-		w.must(q.Ack(window))
-		w.fails(q.Read(window, collect(&got)), "EOF")
+		verify.NoError(w, q.Read(window, collect(&got)))
+		verify.NoError(w, q.Ack(window))
+		verify.Error(w, q.Read(window, collect(&got)), "EOF")
 		w.equal(got, []string{"a"})
 	})
 }
@@ -265,19 +271,19 @@ func TestSeek(t *testing.T) {
 		between := tick()
 		w.publish("late")
 		tick()
-		w.must(w.seek(connector.Start{End: true}))
+		verify.NoError(w, w.seek(connector.Start{End: true}))
 		if w.equal(w.show(0), nil); w.pstest {
 			return
 		}
-		w.must(w.seek(connector.Start{Time: between}))
+		verify.NoError(w, w.seek(connector.Start{Time: between}))
 		w.equal(w.drain(), []string{"late"})
 		q := w.open(false)
-		w.must(w.seek(connector.Start{}))
+		verify.NoError(w, w.seek(connector.Start{}))
 		w.sameSet(w.take(q, 2), []string{"early", "late"})
 		// An acknowledgement from before a seek does not undo it.
-		w.must(w.seek(connector.Start{}))
-		w.must(q.Ack(w.Context()))
-		w.must(q.Close())
+		verify.NoError(w, w.seek(connector.Start{}))
+		verify.NoError(w, q.Ack(w.Context()))
+		verify.NoError(w, q.Close())
 		w.sameSet(w.drain(), []string{"early", "late"})
 	})
 }
@@ -292,20 +298,20 @@ func TestTopicCreatesTheSubscription(t *testing.T) {
 			}
 			return q.Close()
 		}
-		w.fails(open(""), "kakehi subscription create pubsub "+subscriptionName)
+		verify.Error(w, open(""), "kakehi subscription create pubsub "+subscriptionName)
 		if w.env.LocalDir == "" {
-			w.fails(open(foreign), "kakehi topic create pubsub "+foreign)
-			w.must(Kind.Topics.Create(w.Context(), w.env, foreign, connector.Settings{}))
+			verify.Error(w, open(foreign), "kakehi topic create pubsub "+foreign)
+			verify.NoError(w, Kind.Topics.Create(w.Context(), w.env, foreign, connector.Settings{}))
 		}
-		w.must(open(foreign))
-		w.must(open(foreign))
-		w.must(open("projects/1234/topics/events"))
-		w.fails(open("events"), "reads topic "+foreign+", not "+topicName)
+		verify.NoError(w, open(foreign))
+		verify.NoError(w, open(foreign))
+		verify.NoError(w, open("projects/1234/topics/events"))
+		verify.Error(w, open("events"), "reads topic "+foreign+", not "+topicName)
 		listing, err := Kind.Subscriptions.List(w.Context(), w.env)
-		w.must(err)
+		verify.NoError(w, err)
 		w.equal(slices.Concat(listing.Rows...), []string{subscriptionName, foreign, "true", "10s", "168h"})
-		w.must(Kind.Topics.Delete(w.Context(), w.env, foreign))
-		w.fails(open(foreign), "has outlived its topic")
+		verify.NoError(w, Kind.Topics.Delete(w.Context(), w.env, foreign))
+		verify.Error(w, open(foreign), "has outlived its topic")
 	})
 }
 
@@ -314,31 +320,31 @@ func TestManaging(t *testing.T) {
 		ctx, topics, subscriptions := w.Context(), Kind.Topics, Kind.Subscriptions
 		list := func(resources *connector.Resources) []string {
 			listing, err := resources.List(ctx, w.env)
-			w.must(err)
+			verify.NoError(w, err)
 			return slices.Concat(listing.Rows...)
 		}
 		w.equal(list(topics), nil)
-		w.must(topics.Create(ctx, w.env, "events", connector.Settings{Retention: 90 * time.Minute}))
-		w.must(topics.Create(ctx, w.env, "projects/p2/topics/elsewhere", connector.Settings{}))
-		w.must(subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events", AckDeadline: time.Minute}))
+		verify.NoError(w, topics.Create(ctx, w.env, "events", connector.Settings{Retention: 90 * time.Minute}))
+		verify.NoError(w, topics.Create(ctx, w.env, "projects/p2/topics/elsewhere", connector.Settings{}))
+		verify.NoError(w, subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events", AckDeadline: time.Minute}))
 		w.equal(list(topics)[:2], []string{topicName, "1h30m"})
 		if got := list(topics); len(got) != 2 && !w.pstest { // it takes a project's name as a prefix
 			w.Errorf("the topics are %q", got)
 		}
 		w.equal(list(subscriptions), []string{subscriptionName, topicName, "false", "1m", "168h"})
-		w.fails(topics.Create(ctx, w.env, "events", connector.Settings{}), "already exists")
-		w.fails(subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events"}), "already exists")
+		verify.Error(w, topics.Create(ctx, w.env, "events", connector.Settings{}), "already exists")
+		verify.Error(w, subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events"}), "already exists")
 
 		w.publish("k/kept")
-		w.must(topics.Delete(ctx, w.env, "events"))
+		verify.NoError(w, topics.Delete(ctx, w.env, "events"))
 		q := w.open(false)
 		w.equal(w.take(q, 1), []string{"k/kept"})
 		w.logged("created without ordering")
-		w.must(q.Close())
-		w.must(subscriptions.Delete(ctx, w.env, "reader"))
+		verify.NoError(w, q.Close())
+		verify.NoError(w, subscriptions.Delete(ctx, w.env, "reader"))
 		w.equal(list(subscriptions), nil)
-		w.fails(subscriptions.Delete(ctx, w.env, "reader"), "does not exist")
-		w.fails(topics.Delete(ctx, w.env, "events"), "does not exist")
+		verify.Error(w, subscriptions.Delete(ctx, w.env, "reader"), "does not exist")
+		verify.Error(w, topics.Delete(ctx, w.env, "events"), "does not exist")
 	})
 }
 
@@ -355,12 +361,12 @@ func TestWrongSettingsAreUsageErrors(t *testing.T) {
 		"10 to 600":               Kind.Subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events", AckDeadline: time.Second}),
 		"no use for --size":       Kind.Subscriptions.Create(ctx, w.env, "reader", connector.Settings{Topic: "events", Size: 1}),
 	} {
-		if w.fails(err, want); !fault.IsUsage(err) {
+		if verify.Error(w, err, want); !fault.IsUsage(err) {
 			t.Errorf("%v is no usage error", err)
 		}
 	}
-	w.fails((&SourceConfig{Subscription: "reader", Topic: "a b"}).Validate(), "is not a topic's id")
-	w.fails((&SinkConfig{Topic: "1st"}).Validate(), "is not a topic's id")
+	verify.Error(w, (&SourceConfig{Subscription: "reader", Topic: "a b"}).Validate(), "is not a topic's id")
+	verify.Error(w, (&SinkConfig{Topic: "1st"}).Validate(), "is not a topic's id")
 }
 
 func TestWhatTheServiceWouldRefuseIsABadRow(t *testing.T) {
@@ -392,7 +398,7 @@ func TestWhatTheServiceWouldRefuseIsABadRow(t *testing.T) {
 		w.ready()
 		for want, m := range cases {
 			reasons, err := w.write(m)
-			if w.must(err); len(reasons) != 1 || !strings.Contains(reasons[0], want) {
+			if verify.NoError(w, err); len(reasons) != 1 || !strings.Contains(reasons[0], want) {
 				w.Errorf("got %q, want %q", reasons, want)
 			}
 		}
@@ -401,7 +407,7 @@ func TestWhatTheServiceWouldRefuseIsABadRow(t *testing.T) {
 			largest = largest[:2] // it takes 4 MB
 		}
 		reasons, err := w.write(largest...)
-		w.must(err)
+		verify.NoError(w, err)
 		if got := w.take(w.open(false), len(largest)-1); len(reasons) != 1 || len(got) != len(largest)-1 {
 			w.Errorf("%d arrived, and the refusals are %q", len(got), reasons)
 		}
@@ -421,12 +427,13 @@ func TestABacklogIsReadInBoundedTriggers(t *testing.T) {
 				w.ready().publish(texts...)
 				q := w.open(false).(*queue)
 				var got []string
-				w.must(q.Read(w.Context(), collect(&got))) // only being full can end it
-				w.await("fetching to go on", func() bool {
+				verify.NoError(w, q.Read(w.Context(), collect(&got))) // only being full can end it
+				verify.Eventually(w, "fetching to go on", func() bool {
 					q.mu.Lock()
 					defer q.mu.Unlock()
 					return q.held.reaches(heldLoad)
 				})
+
 				time.Sleep(2 * pollInterval) // time to overshoot
 				held := 0
 				for _, d := range q.unacknowledged() {
@@ -435,10 +442,11 @@ func TestABacklogIsReadInBoundedTriggers(t *testing.T) {
 				if name == "many" && len(got) < 30_000 || held <= len(got) || held > len(texts)*2/3 {
 					w.Errorf("of %d, a trigger took %d, and %d are held", len(texts), len(got), held)
 				}
-				w.await("the rest", func() bool {
-					w.must(errors.Join(q.Ack(w.Context()), trigger(q, collect(&got))))
+				verify.Eventually(w, "the rest", func() bool {
+					verify.NoError(w, errors.Join(q.Ack(w.Context()), trigger(q, collect(&got))))
 					return len(got) >= len(texts)
 				})
+
 				w.sameSet(got, texts)
 			})
 		})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestANewLocalSubscriptionStartsAtTheOldestMessage(t *testing.T) {
@@ -22,16 +23,16 @@ func TestALocalTopicMadeAgainIsANewDestination(t *testing.T) {
 	w := localWorld(t)
 	claim := func() string {
 		sink, err := (&SinkConfig{Topic: "events"}).Open(w.Context(), w.env, record.MessageSchema, connector.FromLog)
-		w.must(err)
+		verify.NoError(w, err)
 		defer sink.Close()
 		incarnation, err := sink.Claim(w.Context(), connector.Mark{})
-		w.must(err)
+		verify.NoError(w, err)
 		return incarnation
 	}
 	first := claim()
 	w.publish("a")
 	same := claim()
-	w.must(Kind.Topics.Delete(w.Context(), w.env, "events"))
+	verify.NoError(w, Kind.Topics.Delete(w.Context(), w.env, "events"))
 	if other := claim(); first == "" || same != first || other == first {
 		t.Errorf("the incarnations are %q, %q and, after the deletion, %q", first, same, other)
 	}
@@ -48,10 +49,10 @@ func TestALocalReaderKeepsItsMessagesWhileItLives(t *testing.T) {
 	other := w.open(true)
 	var got []string
 	for end := time.Now().Add(2 * localLeaseSeconds * second); time.Now().Before(end); {
-		w.must(trigger(other, collect(&got)))
+		verify.NoError(w, trigger(other, collect(&got)))
 	}
 	w.equal(got, nil)
-	w.must(slow.Close())
+	verify.NoError(w, slow.Close())
 	w.finish(other, collect(&got))
 	w.equal(got, []string{"k/1", "k/2"})
 }
@@ -63,12 +64,12 @@ func TestALocalTopicForgets(t *testing.T) {
 	d.keptBytes = 250
 	publish := func(letters string) {
 		for _, letter := range letters {
-			w.must(d.publish(w.Context(), topicName, []record.Message{{Data: []byte(strings.Repeat(string(letter), 100))}}))
+			verify.NoError(w, d.publish(w.Context(), topicName, []record.Message{{Data: []byte(strings.Repeat(string(letter), 100))}}))
 		}
 	}
 	kept := func(want string) {
 		t.Helper()
-		w.must(w.seek(connector.Start{}))
+		verify.NoError(w, w.seek(connector.Start{}))
 		got := ""
 		for _, text := range w.drain() {
 			got += text[:1]

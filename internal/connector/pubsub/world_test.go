@@ -22,6 +22,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/retry"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 const (
@@ -52,6 +53,11 @@ func newWorld(t testing.TB, secondLasts time.Duration) *world {
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", filepath.Join(t.TempDir(), "missing.json"))
 	set(t, &second, secondLasts)
 	w := &world{TB: t, log: &cloudtest.Buffer{}, passLeases: func() {}}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(w.log)
+		}
+	})
 	log := slog.New(slog.NewTextHandler(w.log, nil))
 	w.env = &connector.Env{Log: log, Retry: retry.Policy{Log: log}, Project: func(context.Context) (string, error) { return "p", nil }}
 	return w
@@ -91,29 +97,15 @@ func inEachWorld(t *testing.T, test func(w *world)) {
 	t.Run("pstest", func(t *testing.T) { test(pstestWorld(t)) })
 }
 
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatalf("%v\n%s", err, w.log)
-	}
-}
-
-func (w *world) fails(err error, want string) {
-	w.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		w.Fatalf("got error %v, want %q", err, want)
-	}
-}
-
 func (w *world) logged(want string) {
 	w.Helper()
-	w.await("the log to say "+want, func() bool { return strings.Contains(w.log.String(), want) })
+	verify.Eventually(w, "the log to say "+want, func() bool { return strings.Contains(w.log.String(), want) })
 }
 
 func (w *world) equal(got, want []string) {
 	w.Helper()
 	if !slices.Equal(got, want) {
-		w.Fatalf("got %d: %.300s\nwant %d: %.300s\n%s", len(got), fmt.Sprint(got), len(want), fmt.Sprint(want), w.log)
+		w.Fatalf("got %d: %.300s\nwant %d: %.300s", len(got), fmt.Sprint(got), len(want), fmt.Sprint(want))
 	}
 }
 
@@ -122,19 +114,10 @@ func (w *world) sameSet(got, want []string) {
 	w.equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 }
 
-func (w *world) await(what string, holds func() bool) {
-	w.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(end) {
-			w.Fatalf("gave up waiting for %s\n%s", what, w.log)
-		}
-	}
-}
-
 func (w *world) ready() *world {
 	w.Helper()
-	w.must(Kind.Topics.Create(w.Context(), w.env, "events", connector.Settings{}))
-	w.must(Kind.Subscriptions.Create(w.Context(), w.env, "reader", connector.Settings{Topic: "events", Ordering: true, Retention: time.Hour}))
+	verify.NoError(w, Kind.Topics.Create(w.Context(), w.env, "events", connector.Settings{}))
+	verify.NoError(w, Kind.Subscriptions.Create(w.Context(), w.env, "reader", connector.Settings{Topic: "events", Ordering: true, Retention: time.Hour}))
 	return w
 }
 
@@ -183,7 +166,7 @@ func (w *world) publish(texts ...string) {
 		}
 	}
 	reasons, err := w.write(messages...)
-	w.must(err)
+	verify.NoError(w, err)
 	w.equal(reasons, nil)
 }
 
@@ -228,7 +211,7 @@ func (w *world) open(drain bool) connector.Queue {
 func (w *world) openWith(config *SourceConfig, drain bool) connector.Queue {
 	w.Helper()
 	q, err := config.OpenQueue(w.Context(), w.env, connector.StreamOptions{Drain: drain})
-	w.must(err)
+	verify.NoError(w, err)
 	w.Cleanup(func() { _ = q.Close() })
 	return q
 }
@@ -252,25 +235,27 @@ func trigger(q connector.Queue, emit func(*record.Batch) error) error {
 // take reads at least count messages, and acknowledges none.
 func (w *world) take(q connector.Queue, count int) (texts []string) {
 	w.Helper()
-	w.await(fmt.Sprint(count, " messages"), func() bool {
-		w.must(trigger(q, collect(&texts)))
+	verify.Eventually(w, fmt.Sprint(count, " messages"), func() bool {
+		verify.NoError(w, trigger(q, collect(&texts)))
 		return len(texts) >= count
 	})
+
 	return texts
 }
 
 // finish reads and acknowledges a draining queue to its end, and closes it.
 func (w *world) finish(q connector.Queue, emit func(*record.Batch) error) {
 	w.Helper()
-	w.await("the drain to end", func() bool {
+	verify.Eventually(w, "the drain to end", func() bool {
 		err := trigger(q, emit)
 		if !errors.Is(err, io.EOF) {
-			w.must(err)
+			verify.NoError(w, err)
 		}
-		w.must(q.Ack(w.Context()))
+		verify.NoError(w, q.Ack(w.Context()))
 		return err != nil
 	})
-	w.must(q.Close())
+
+	verify.NoError(w, q.Close())
 }
 
 func (w *world) drain() (texts []string) {
@@ -282,10 +267,11 @@ func (w *world) drain() (texts []string) {
 func (w *world) show(limit int) (texts []string) {
 	w.Helper()
 	batches := 0
-	w.must(Kind.Show(w.Context(), w.env, "reader", limit, func(batch *record.Batch) error {
+	verify.NoError(w, Kind.Show(w.Context(), w.env, "reader", limit, func(batch *record.Batch) error {
 		batches++
 		return collect(&texts)(batch)
 	}))
+
 	if batches == 0 {
 		w.Fatal("show gave no batch")
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/pubsublite"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/retry"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestNothingIsLostOrRepeatedThroughFaults(t *testing.T) {
@@ -41,7 +42,7 @@ func TestNothingIsLostOrRepeatedThroughFaults(t *testing.T) {
 	w.publish(sink, messages[:count/2]...)
 	w.publish(sink, messages[count/2:]...)
 	w.wantKeyed(w.drain(), count)
-	w.equal("what is left", len(w.drain()), 0)
+	verify.Equal(w, len(w.drain()), 0, "what is left")
 }
 
 func TestASilentConnectionIsOpenedAgainWhileABacklogGrows(t *testing.T) {
@@ -53,7 +54,7 @@ func TestASilentConnectionIsOpenedAgainWhileABacklogGrows(t *testing.T) {
 	r.until(func() bool { return len(r.messages) == 1 })
 	w.fill(0, 5)
 	r.until(func() bool { return len(r.messages) == 6 })
-	w.equal("the cursors", w.server.Cursors(subscription), map[int64]int64{0: 6})
+	verify.Equal(w, w.server.Cursors(subscription), map[int64]int64{0: 6}, "the cursors")
 }
 
 func TestTokensAreGivenBack(t *testing.T) {
@@ -65,7 +66,7 @@ func TestTokensAreGivenBack(t *testing.T) {
 	}
 	w.publish(w.sink(), messages...)
 	w.server.Append(topic, 0, &pb.PubSubMessage{Data: make([]byte, 10<<20)})
-	w.equal("messages", len(w.drain()), small+large+1)
+	verify.Equal(w, len(w.drain()), small+large+1, "messages")
 }
 
 func TestTheLargestMessageIsTaken(t *testing.T) {
@@ -73,8 +74,8 @@ func TestTheLargestMessageIsTaken(t *testing.T) {
 	const framing = 5
 	small, largest := record.Message{Data: []byte("a")}, record.Message{Data: make([]byte, 3584<<10-framing)}
 	refused, err := commit(w.ctx, w.sink(), small, largest, record.Message{Data: append(largest.Data, 0)}, small)
-	w.must(err)
-	w.equal("refused and stored", []int{refused, len(w.server.Messages(topic, 0))}, []int{1, 3})
+	verify.NoError(w, err)
+	verify.Equal(w, []int{refused, len(w.server.Messages(topic, 0))}, []int{1, 3}, "refused and stored")
 }
 
 func TestAPublisherFindsNewPartitions(t *testing.T) {
@@ -90,10 +91,10 @@ func TestAPublisherFindsNewPartitions(t *testing.T) {
 		if m.Key == nil {
 			keyless[m.Partition]++
 		} else if m.Partition > 0 || m.Offset >= 20 {
-			w.equal("a key's partition", int(m.Partition), message.Route(m.Key, 3))
+			verify.Equal(w, int(m.Partition), message.Route(m.Key, 3), "a key's partition")
 		}
 	}
-	w.equal("messages with no key", keyless, map[int64]int{0: 2, 1: 2, 2: 2})
+	verify.Equal(w, keyless, map[int64]int{0: 2, 1: 2, 2: 2}, "messages with no key")
 }
 
 func TestASeekMadeWhileStopped(t *testing.T) {
@@ -101,19 +102,19 @@ func TestASeekMadeWhileStopped(t *testing.T) {
 	w.fill(0, 3)
 	w.fill(1, 2)
 	rewind := func() { w.server.StartSeek(subscription, pb.SeekSubscriptionRequest_TAIL) }
-	w.equal("messages", len(w.drain()), 5)
+	verify.Equal(w, len(w.drain()), 5, "messages")
 
 	rewind()
-	w.equal("replayed", len(w.drain()), 5)
+	verify.Equal(w, len(w.drain()), 5, "replayed")
 
 	rewind()
 	cursors, err := w.log().Cursors(w.ctx)
-	w.must(err)
-	w.equal("the cursors", cursors, connector.Offsets{0: 0, 1: 0})
+	verify.NoError(w, err)
+	verify.Equal(w, cursors, connector.Offsets{0: 0, 1: 0}, "the cursors")
 
 	rewind()
-	w.must(w.log().SetCursors(w.ctx, connector.Offsets{0: 2, 1: 2}))
-	w.equal("after a later seek of ours", len(w.drain()), 1)
+	verify.NoError(w, w.log().SetCursors(w.ctx, connector.Offsets{0: 2, 1: 2}))
+	verify.Equal(w, len(w.drain()), 1, "after a later seek of ours")
 }
 
 func TestAMirrorDoesNotUndoASeek(t *testing.T) {
@@ -121,18 +122,18 @@ func TestAMirrorDoesNotUndoASeek(t *testing.T) {
 	w.fill(0, 3)
 	log := w.log()
 	reader, err := log.Follow(w.ctx, connector.StreamOptions{}, func(connector.Partition) (int64, error) { return 0, nil })
-	w.must(err)
-	r := &reading{world: w, LogReader: reader, close: func() { w.must(reader.Close()) }}
+	verify.NoError(w, err)
+	r := &reading{world: w, LogReader: reader, close: func() { verify.NoError(w, reader.Close()) }}
 	for len(r.messages) < 3 {
-		w.must(r.read())
+		verify.NoError(w, r.read())
 	}
 	w.server.StartSeek(subscription, pb.SeekSubscriptionRequest_TAIL)
 	_, err = log.Cursors(w.ctx)
-	w.must(err)
+	verify.NoError(w, err)
 	_, err = r.Mirror(w.ctx, r.Offsets())
-	w.must(err)
-	w.equal("the end", r.end(), connector.ErrMoved)
-	w.equal("replayed", len(w.drain()), 3)
+	verify.NoError(w, err)
+	verify.Equal(w, r.end(), connector.ErrMoved, "the end")
+	verify.Equal(w, len(w.drain()), 3, "replayed")
 }
 
 func TestADrainNoticesThatEverythingHasExpired(t *testing.T) {
@@ -140,7 +141,7 @@ func TestADrainNoticesThatEverythingHasExpired(t *testing.T) {
 	w := newWorld(t, 1)
 	w.fill(0, 3)
 	w.inject(litetest.Fault{Op: "Subscribe", Skip: 1, Before: func() { w.server.Trim(topic, 0, 3) }})
-	w.equal("the end", w.follow(true).end(), connector.ErrMoved)
+	verify.Equal(w, w.follow(true).end(), connector.ErrMoved, "the end")
 }
 
 func TestAPartitionIsHandedOverOnceItsRowsAreMirrored(t *testing.T) {
@@ -148,24 +149,24 @@ func TestAPartitionIsHandedOverOnceItsRowsAreMirrored(t *testing.T) {
 	w.fill(1, 3)
 	first := w.follow(false)
 	for len(first.messages) < 3 {
-		w.must(first.read())
+		verify.NoError(w, first.read())
 	}
 	second := w.follow(false)
-	w.must(first.Read(w.ctx, first.keep)) // only the hand-over ends it
-	w.must(second.trigger())
-	w.equal("the second reader's partitions before the mirror", len(second.Offsets()), 0)
+	verify.NoError(w, first.Read(w.ctx, first.keep)) // only the hand-over ends it
+	verify.NoError(w, second.trigger())
+	verify.Equal(w, len(second.Offsets()), 0, "the second reader's partitions before the mirror")
 
 	w.fill(1, 2)
 	_, err := first.Mirror(w.ctx, first.Offsets())
-	w.must(err)
+	verify.NoError(w, err)
 	second.until(func() bool { return len(second.messages) == 2 })
-	w.equal("where the second began", second.messages[0].Identity(), "1:3")
-	w.equal("what the first keeps", first.Offsets(), connector.Offsets{0: 0})
+	verify.Equal(w, second.messages[0].Identity(), "1:3", "where the second began")
+	verify.Equal(w, first.Offsets(), connector.Offsets{0: 0}, "what the first keeps")
 
 	second.close()
 	w.fill(1, 1)
 	first.until(func() bool { return len(first.messages) == 4 })
-	w.equal("where the first went on", first.messages[3].Identity(), "1:5")
+	verify.Equal(w, first.messages[3].Identity(), "1:5", "where the first went on")
 }
 
 func TestRowsOfAPartitionThatDidNotWaitGoToTheNextReader(t *testing.T) {
@@ -173,7 +174,7 @@ func TestRowsOfAPartitionThatDidNotWaitGoToTheNextReader(t *testing.T) {
 	w.fill(0, 3)
 	first := w.follow(false)
 	for len(first.messages) < 3 {
-		w.must(first.read())
+		verify.NoError(w, first.read())
 	}
 	// The first reader's stream breaks at the next assignment, and it comes back after the second has joined.
 	rejoin := make(chan struct{})
@@ -186,7 +187,7 @@ func TestRowsOfAPartitionThatDidNotWaitGoToTheNextReader(t *testing.T) {
 	second := w.follow(false)
 	second.until(func() bool { return len(second.messages) == 3 })
 	close(rejoin)
-	w.equal("the first reader's end", first.Read(w.ctx, first.keep), connector.ErrMoved)
+	verify.Equal(w, first.Read(w.ctx, first.keep), connector.ErrMoved, "the first reader's end")
 }
 
 func TestADrainWaitsForWhatAnotherReaderHolds(t *testing.T) {
@@ -197,10 +198,10 @@ func TestADrainWaitsForWhatAnotherReaderHolds(t *testing.T) {
 	joined := w.server.Inject(litetest.Fault{Op: "AssignPartitions/reply"})
 	drain := w.follow(true)
 	drain.until(func() bool { return joined.Fired() > 0 })
-	w.must(drain.trigger())
+	verify.NoError(w, drain.trigger())
 	other.until(func() bool { return len(other.messages) == 3 })
-	w.equal("the end", drain.end(), io.EOF)
-	w.equal("messages of its own", len(drain.messages), 0)
+	verify.Equal(w, drain.end(), io.EOF, "the end")
+	verify.Equal(w, len(drain.messages), 0, "messages of its own")
 }
 
 func TestAStreamSpendsNoAdministrativeQuota(t *testing.T) {
@@ -216,7 +217,7 @@ func TestAStreamSpendsNoAdministrativeQuota(t *testing.T) {
 		r.until(func() bool { return len(r.messages) > n })
 	}
 	for _, counter := range counters {
-		w.equal("calls", counter.Fired(), 0)
+		verify.Equal(w, counter.Fired(), 0, "calls")
 	}
 }
 
@@ -225,31 +226,31 @@ func TestShowTakesNoPartitionFromAReader(t *testing.T) {
 	w.fill(0, 2)
 	w.fill(1, 2)
 	joins, r := w.server.Inject(litetest.Fault{Op: "AssignPartitions", Times: -1}), &reading{world: w}
-	w.must(pubsublite.Kind.Show(w.ctx, w.env, subscription, 0, r.keep))
-	w.equal("messages, joins and cursors", []int{len(r.messages), joins.Fired(), len(w.server.Cursors(subscription))}, []int{4, 0, 0})
+	verify.NoError(w, pubsublite.Kind.Show(w.ctx, w.env, subscription, 0, r.keep))
+	verify.Equal(w, []int{len(r.messages), joins.Fired(), len(w.server.Cursors(subscription))}, []int{4, 0, 0}, "messages, joins and cursors")
 }
 
 func TestLastingFailuresNameTheRemedy(t *testing.T) {
 	w := newWorld(t, 1)
 	w.inject(litetest.Fault{Op: "Publish", Code: codes.PermissionDenied}, litetest.Fault{Op: "Subscribe", Code: codes.PermissionDenied})
 	_, err := commit(w.ctx, w.sink(), record.Message{})
-	wantError(t, err, "roles/pubsublite.publisher")
-	wantError(t, w.follow(false).end(), subscription)
+	verify.Error(t, err, "roles/pubsublite.publisher")
+	verify.Error(t, w.follow(false).end(), subscription)
 
 	r := w.follow(false)
 	r.until(func() bool { return len(r.Offsets()) == 1 })
-	w.must(pubsublite.Kind.Topics.Delete(w.ctx, w.env, topic))
-	wantError(t, r.end(), "was deleted")
+	verify.NoError(w, pubsublite.Kind.Topics.Delete(w.ctx, w.env, topic))
+	verify.Error(t, r.end(), "was deleted")
 	_, err = w.sink().Inspect(w.ctx)
-	wantError(t, err, "kakehi topic create pubsublite "+topic)
+	verify.Error(t, err, "kakehi topic create pubsublite "+topic)
 	listing, err := pubsublite.Kind.Subscriptions.List(w.ctx, w.env)
-	w.must(err)
-	w.equal("its subscription's topic", listing.Rows[0][1], "numbers (deleted)")
+	verify.NoError(w, err)
+	verify.Equal(w, listing.Rows[0][1], "numbers (deleted)", "its subscription's topic")
 
 	_, err = (&pubsublite.SourceConfig{Subscription: subscriptions + "missing"}).OpenLog(w.ctx, w.env)
-	wantError(t, err, "give the source a topic")
+	verify.Error(t, err, "give the source a topic")
 	_, err = (&pubsublite.SourceConfig{Subscription: subscriptions + "missing", Topic: "numbers"}).OpenLog(w.ctx, w.env)
-	wantError(t, err, "topic "+topic+" does not exist")
+	verify.Error(t, err, "topic "+topic+" does not exist")
 }
 
 func TestAnOutageEndsWithPatienceOrTheContext(t *testing.T) {
@@ -271,10 +272,10 @@ func TestChangesSurviveALostReply(t *testing.T) {
 	for _, method := range []string{"CreateTopic", "CreateSubscription", "DeleteSubscription", "DeleteTopic"} {
 		w.inject(litetest.Fault{Op: method + "/reply", Code: codes.Unavailable})
 	}
-	w.must(pubsublite.Kind.Topics.Create(w.ctx, w.env, "other", connector.Settings{}))
-	w.must(pubsublite.Kind.Subscriptions.Create(w.ctx, w.env, "other", connector.Settings{Topic: "other"}))
-	w.must(pubsublite.Kind.Subscriptions.Delete(w.ctx, w.env, "other"))
-	w.must(pubsublite.Kind.Topics.Delete(w.ctx, w.env, "other"))
+	verify.NoError(w, pubsublite.Kind.Topics.Create(w.ctx, w.env, "other", connector.Settings{}))
+	verify.NoError(w, pubsublite.Kind.Subscriptions.Create(w.ctx, w.env, "other", connector.Settings{Topic: "other"}))
+	verify.NoError(w, pubsublite.Kind.Subscriptions.Delete(w.ctx, w.env, "other"))
+	verify.NoError(w, pubsublite.Kind.Topics.Delete(w.ctx, w.env, "other"))
 }
 
 // BenchmarkRoundTrip includes the server's work, in the same process.
@@ -288,11 +289,11 @@ func BenchmarkRoundTrip(b *testing.B) {
 	for b.Loop() {
 		w.publish(sink, messages...)
 		reader, err := log.Follow(w.ctx, connector.StreamOptions{Drain: true}, func(p connector.Partition) (int64, error) { return max(p.Cursor, 0), nil })
-		w.must(err)
+		verify.NoError(w, err)
 		read := 0
-		w.equal("the end", reader.Read(w.ctx, func(batch *record.Batch) error { read += batch.Len(); return nil }), io.EOF)
-		w.equal("messages", read, len(messages))
+		verify.Equal(w, reader.Read(w.ctx, func(batch *record.Batch) error { read += batch.Len(); return nil }), io.EOF, "the end")
+		verify.Equal(w, read, len(messages), "messages")
 		_, err = reader.Mirror(w.ctx, reader.Offsets())
-		w.must(errors.Join(err, reader.Close()))
+		verify.NoError(w, errors.Join(err, reader.Close()))
 	}
 }

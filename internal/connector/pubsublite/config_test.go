@@ -13,6 +13,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/pubsublite"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestBadNames(t *testing.T) {
@@ -27,12 +28,12 @@ func TestBadNames(t *testing.T) {
 		{subscription, "projects/demo/locations/us-central1/topics/numbers", "", "topic", "must be in one location"},
 	} {
 		err := (&pubsublite.SourceConfig{Subscription: test.subscription, Topic: test.topic, Location: test.location}).Validate()
-		wantError(t, err, test.want)
+		verify.Error(t, err, test.want)
 		if at, ok := errors.AsType[*fault.KeyError](err); !ok || !slices.Equal(at.Path, []string{test.key}) {
 			t.Errorf("%v is not placed at %s", err, test.key)
 		}
 	}
-	wantError(t, (&pubsublite.SinkConfig{Topic: "numbers"}).Validate(), "location is missing")
+	verify.Error(t, (&pubsublite.SinkConfig{Topic: "numbers"}).Validate(), "location is missing")
 }
 
 func TestEverySpellingIsOneLog(t *testing.T) {
@@ -47,31 +48,31 @@ func TestEverySpellingIsOneLog(t *testing.T) {
 		{Subscription: numbered + "/subscriptions/reader", Topic: topic},
 	} {
 		log, err := config.OpenLog(w.ctx, w.env)
-		w.must(err)
-		w.equal("the key", log.Identity().Key, key)
-		w.must(log.Close())
+		verify.NoError(w, err)
+		verify.Equal(w, log.Identity().Key, key, "the key")
+		verify.NoError(w, log.Close())
 	}
 	for _, other := range []string{"other", "projects/other/locations/" + zone + "/topics/numbers", "projects/1/locations/" + zone + "/topics/numbers"} {
 		_, err := (&pubsublite.SourceConfig{Subscription: subscription, Topic: other}).OpenLog(w.ctx, w.env)
-		wantError(t, err, "correct the topic")
+		verify.Error(t, err, "correct the topic")
 	}
 }
 
 func TestTheServiceAndItsStandInAgree(t *testing.T) {
 	w := newWorld(t, 1)
 	admin, err := lite.NewAdminClient(w.ctx, "asia-east1", w.server.ClientOptions()...)
-	w.must(err)
+	verify.NoError(w, err)
 	defer admin.Close()
 	_, err = admin.CreateReservation(w.ctx, lite.ReservationConfig{Name: "projects/demo/locations/asia-east1/reservations/shared", ThroughputCapacity: 4})
-	w.must(err)
+	verify.NoError(w, err)
 
 	for _, w.env = range []*connector.Env{newEnv(""), newEnv(t.TempDir())} {
 		w.publish(w.sink(), record.Message{Key: []byte{}, Attributes: []record.Attribute{{Key: "b"}, {Key: "a"}}})
-		w.must(pubsublite.Kind.Subscriptions.Create(w.ctx, w.env, "shown", connector.Settings{Topic: "numbers"}))
+		verify.NoError(w, pubsublite.Kind.Subscriptions.Create(w.ctx, w.env, "shown", connector.Settings{Topic: "numbers"}))
 		r := &reading{world: w}
-		w.must(pubsublite.Kind.Show(w.ctx, w.env, "shown", 0, r.keep))
+		verify.NoError(w, pubsublite.Kind.Show(w.ctx, w.env, "shown", 0, r.keep))
 		m := r.messages[0]
-		w.equal("a message", []any{m.Subscription, m.Key, m.Data, m.Attributes[0].Key}, []any{subscriptions + "shown", []byte(nil), []byte{}, "a"})
+		verify.Equal(w, []any{m.Subscription, m.Key, m.Data, m.Attributes[0].Key}, []any{subscriptions + "shown", []byte(nil), []byte{}, "a"}, "a message")
 
 		w.env.Where.Location = "asia-east1"
 		for want, settings := range map[string]connector.Settings{
@@ -79,22 +80,23 @@ func TestTheServiceAndItsStandInAgree(t *testing.T) {
 			"1 or more": {Partitions: -1}, "--replicas": {Replicas: 3}, "reservation's id": {Reservation: "a"},
 		} {
 			err := pubsublite.Kind.Topics.Create(w.ctx, w.env, "bad", settings)
-			wantError(t, err, want)
-			w.equal("a mistake of usage", fault.IsUsage(err), true)
+			verify.Error(t, err, want)
+			verify.Equal(w, fault.IsUsage(err), true, "a mistake of usage")
 		}
 		for _, id := range []string{"ddd", "ccc", "bbb", "aaa"} {
-			w.must(pubsublite.Kind.Topics.Create(w.ctx, w.env, id, connector.Settings{
+			verify.NoError(w, pubsublite.Kind.Topics.Create(w.ctx, w.env, id, connector.Settings{
 				Partitions: 4, Size: 40 << 30, Retention: time.Hour, PublishMiB: 8, SubscribeMiB: 16, Reservation: "shared",
 			}))
-			w.must(pubsublite.Kind.Subscriptions.Create(w.ctx, w.env, id, connector.Settings{Topic: id}))
+
+			verify.NoError(w, pubsublite.Kind.Subscriptions.Create(w.ctx, w.env, id, connector.Settings{Topic: id}))
 		}
 		listing, err := pubsublite.Kind.Topics.List(w.ctx, w.env)
-		w.must(err)
-		w.equal("the region's topics", len(listing.Rows), 4)
-		w.equal("the first", listing.Rows[0], []string{"aaa", "4", "40 GiB", "1h", "8", "16", "shared"})
+		verify.NoError(w, err)
+		verify.Equal(w, len(listing.Rows), 4, "the region's topics")
+		verify.Equal(w, listing.Rows[0], []string{"aaa", "4", "40 GiB", "1h", "8", "16", "shared"}, "the first")
 		listing, err = pubsublite.Kind.Subscriptions.List(w.ctx, w.env)
-		w.must(err)
-		w.equal("the region's partitions", len(listing.Rows), 16)
-		w.equal("the last", listing.Rows[15], []string{"ddd", "ddd", "3", "0", "0", "0"})
+		verify.NoError(w, err)
+		verify.Equal(w, len(listing.Rows), 16, "the region's partitions")
+		verify.Equal(w, listing.Rows[15], []string{"ddd", "ddd", "3", "0", "0", "0"}, "the last")
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // randomMessages returns the same messages in our form and in Google's. Each has a key of its own.
@@ -64,21 +65,21 @@ func TestGooglesClientAgreesOnEveryMessageAndItsPartition(t *testing.T) {
 		return nil
 	}
 	publisher, err := pscompat.NewPublisherClientWithSettings(w.ctx, topic, settings, w.server.ClientOptions()...)
-	w.must(err)
+	verify.NoError(w, err)
 	for _, m := range ours {
 		publisher.Publish(w.ctx, &pubsub.Message{OrderingKey: string(m.Key)})
 	}
 	publisher.Stop()
-	w.must(publisher.Error())
+	verify.NoError(w, publisher.Error())
 
 	read := map[string]record.Message{}
 	for _, m := range w.drain() {
 		read[string(m.Key)] = m
 	}
-	w.equal("messages that we read", len(read), count)
+	verify.Equal(w, len(read), count, "messages that we read")
 	for _, want := range ours {
 		got := read[string(want.Key)]
-		w.equal("a message that we read", content(got), content(want))
+		verify.Equal(w, content(got), content(want), "a message that we read")
 	}
 
 	// Google's subscriber goes on from the cursors that we mirrored, so it gets only these.
@@ -91,12 +92,12 @@ func TestGooglesClientAgreesOnEveryMessageAndItsPartition(t *testing.T) {
 		return nil
 	}
 	subscriber, err := pscompat.NewSubscriberClientWithSettings(w.ctx, subscription, receiving, w.server.ClientOptions()...)
-	w.must(err)
+	verify.NoError(w, err)
 	ctx, stop := context.WithCancel(w.ctx)
 	defer stop()
 	var mu sync.Mutex
 	received := map[string]bool{}
-	w.must(subscriber.Receive(ctx, func(_ context.Context, m *pubsub.Message) {
+	verify.NoError(w, subscriber.Receive(ctx, func(_ context.Context, m *pubsub.Message) {
 		mu.Lock()
 		defer mu.Unlock()
 		m.Ack()
@@ -108,5 +109,6 @@ func TestGooglesClientAgreesOnEveryMessageAndItsPartition(t *testing.T) {
 			stop()
 		}
 	}))
-	w.equal("messages that Google's client read", len(received), count)
+
+	verify.Equal(w, len(received), count, "messages that Google's client read")
 }

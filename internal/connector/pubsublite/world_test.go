@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"reflect"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,6 +17,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/connector/pubsublite"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 const (
@@ -41,27 +40,6 @@ func newWorld(t testing.TB, partitions int) *world {
 	w.server.CreateTopic(topic, partitions)
 	w.server.CreateSubscription(subscription, topic)
 	return w
-}
-
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
-func (w *world) equal(what string, got, want any) {
-	w.Helper()
-	if !reflect.DeepEqual(got, want) {
-		w.Fatalf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
-}
-
-func wantError(t testing.TB, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want an error with %q", err, text)
-	}
 }
 
 // inject adds faults that must have fired by the test's end.
@@ -93,7 +71,7 @@ func keyed(count, keys int) []record.Message {
 
 func (w *world) wantKeyed(messages []record.Message, count int) {
 	w.Helper()
-	w.equal("messages", len(messages), count)
+	verify.Equal(w, len(messages), count, "messages")
 	seen := map[string]int{}
 	for _, m := range messages {
 		if string(m.Data) != strconv.Itoa(seen[string(m.Key)]) {
@@ -105,8 +83,8 @@ func (w *world) wantKeyed(messages []record.Message, count int) {
 
 func (w *world) sink() connector.Sink {
 	sink, err := (&pubsublite.SinkConfig{Topic: topic}).Open(w.ctx, w.env, record.MessageSchema, connector.FromLog)
-	w.must(err)
-	w.Cleanup(func() { w.must(sink.Close()) })
+	verify.NoError(w, err)
+	w.Cleanup(func() { verify.NoError(w, sink.Close()) })
 	return sink
 }
 
@@ -129,14 +107,14 @@ func commit(ctx context.Context, sink connector.Sink, messages ...record.Message
 func (w *world) publish(sink connector.Sink, messages ...record.Message) {
 	w.Helper()
 	refused, err := commit(w.ctx, sink, messages...)
-	w.must(err)
-	w.equal("refused rows", refused, 0)
+	verify.NoError(w, err)
+	verify.Equal(w, refused, 0, "refused rows")
 }
 
 func (w *world) log() connector.Log {
 	log, err := (&pubsublite.SourceConfig{Subscription: subscription}).OpenLog(w.ctx, w.env)
-	w.must(err)
-	w.Cleanup(func() { w.must(log.Close()) })
+	verify.NoError(w, err)
+	w.Cleanup(func() { verify.NoError(w, log.Close()) })
 	return log
 }
 
@@ -152,8 +130,8 @@ func (w *world) follow(drain bool) *reading {
 	reader, err := w.log().Follow(w.ctx, connector.StreamOptions{Drain: drain}, func(p connector.Partition) (int64, error) {
 		return max(p.Cursor, p.Start), nil
 	})
-	w.must(err)
-	r := &reading{world: w, LogReader: reader, close: sync.OnceFunc(func() { w.must(reader.Close()) })}
+	verify.NoError(w, err)
+	r := &reading{world: w, LogReader: reader, close: sync.OnceFunc(func() { verify.NoError(w, reader.Close()) })}
 	w.Cleanup(r.close)
 	return r
 }
@@ -166,7 +144,7 @@ func (r *reading) keep(batch *record.Batch) error {
 }
 
 func (r *reading) read() error {
-	r.must(r.ctx.Err())
+	verify.NoError(r, r.ctx.Err())
 	window, cancel := context.WithTimeout(r.ctx, 10*time.Millisecond)
 	defer cancel()
 	return r.Read(window, r.keep)
@@ -184,7 +162,7 @@ func (r *reading) trigger() error {
 func (r *reading) until(done func() bool) {
 	r.Helper()
 	for !done() {
-		r.must(r.trigger())
+		verify.NoError(r, r.trigger())
 	}
 }
 

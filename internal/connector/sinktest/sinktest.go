@@ -16,6 +16,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/state"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // Schema is that of the suite's rows. Id is the text of n.
@@ -43,7 +44,7 @@ func Run(t *testing.T, newHarness func(*testing.T, *connector.Env) Harness) {
 			t.Parallel()
 			env := localEnv(t)
 			w := &world{T: t, env: env, Harness: newHarness(t, env)}
-			w.must(w.Config.Check(Schema, connector.FromLoad))
+			verify.NoError(w.T, w.Config.Check(Schema, connector.FromLoad))
 			w.reopen()
 			test(w)
 		})
@@ -58,21 +59,14 @@ type world struct {
 	connector.Destination
 }
 
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
 // reopen stands for a new process.
 func (w *world) reopen() {
 	sink, err := w.Config.Open(w.Context(), w.env, Schema, connector.FromLoad)
-	w.must(err)
-	w.Cleanup(func() { w.must(sink.Close()) })
+	verify.NoError(w.T, err)
+	w.Cleanup(func() { verify.NoError(w.T, sink.Close()) })
 	w.sink = sink
 	w.Destination, err = sink.Inspect(w.Context())
-	w.must(err)
+	verify.NoError(w.T, err)
 	if w.Effect == connector.Emits {
 		w.claim()
 	}
@@ -80,7 +74,7 @@ func (w *world) reopen() {
 
 func (w *world) claim() {
 	_, err := w.sink.Claim(w.Context(), connector.Mark{})
-	w.must(err)
+	verify.NoError(w.T, err)
 }
 
 // stage writes each number through a part of its own, side by side, and drops the negative ones.
@@ -90,7 +84,7 @@ func (w *world) stage(numbers ...int64) connector.Staged {
 		prefix = filepath.Join(w.TempDir(), "staged-")
 	}
 	stage, err := w.sink.Stage(w.Context(), prefix+state.NewID())
-	w.must(err)
+	verify.NoError(w.T, err)
 	defer stage.Abort()
 	var writing sync.WaitGroup
 	var flushing sync.Mutex
@@ -114,29 +108,30 @@ func (w *world) stage(numbers ...int64) connector.Staged {
 	}
 	writing.Wait()
 	staged, err := stage.Close()
-	w.must(errors.Join(append(errs, err)...))
+	verify.NoError(w.T, errors.Join(append(errs, err)...))
 	return staged
 }
 
 // publish passes the output through the form that the state keeps.
 func (w *world) publish(commit string, staged connector.Staged) {
 	data, err := json.Marshal(staged)
-	w.must(err)
+	verify.NoError(w.T, err)
 	var stored connector.Staged
-	w.must(json.Unmarshal(data, &stored))
+	verify.NoError(w.T, json.Unmarshal(data, &stored))
 	w.claim()
-	w.must(w.sink.Publish(w.Context(), commit, stored))
+	verify.NoError(w.T, w.sink.Publish(w.Context(), commit, stored))
 }
 
 func (w *world) want(numbers ...int64) {
 	w.Helper()
 	var got []int64
-	w.must(w.Read(func(batch *record.Batch) error {
+	verify.NoError(w.T, w.Read(func(batch *record.Batch) error {
 		if batch.Len() > 0 {
 			got = append(got, batch.Columns[batch.Schema.Index("n")].Ints...)
 		}
 		return nil
 	}))
+
 	if slices.Sort(got); !slices.Equal(got, numbers) {
 		w.Fatalf("the destination holds %v, want %v", got, numbers)
 	}
@@ -190,7 +185,7 @@ func testClaims(w *world) {
 		w.Skip("only a sink that appends bears marks")
 	}
 	incarnation, err := w.sink.Claim(w.Context(), connector.Mark{Pipeline: "p", State: "first"})
-	w.must(err)
+	verify.NoError(w.T, err)
 	if _, err := w.sink.Claim(w.Context(), connector.Mark{Pipeline: "p", State: "second"}); err == nil {
 		w.Fatal("both claims succeeded")
 	}
@@ -213,7 +208,7 @@ func testJoin(w *world) {
 		w.Skip("the sink takes a load from one worker")
 	}
 	staged, err := joiner.Join([]connector.Staged{w.stage(1, 2), w.stage(3), w.stage(4, 5)})
-	w.must(err)
+	verify.NoError(w.T, err)
 	for range 2 {
 		w.publish("a", staged)
 		w.want(1, 2, 3, 4, 5)

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	pipepb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/pipeline_v1"
-	"github.com/google/go-cmp/cmp"
 	df "google.golang.org/api/dataflow/v1b3"
 
 	"github.com/kakehi/kakehi/internal/blob"
@@ -27,6 +26,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/runner/submit"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // world is a Dataflow that checks its jobs, and leaves their states to the test.
@@ -37,28 +37,6 @@ type world struct {
 	options submit.Options
 	env     *connector.Env
 	log     cloudtest.Buffer
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("(-want +got):\n%s", diff)
-	}
-}
-
-// wantError fails unless err says this, or for "" is nil.
-func wantError(t *testing.T, err error, says string) {
-	t.Helper()
-	if (err == nil) != (says == "") || err != nil && !strings.Contains(err.Error(), says) {
-		t.Fatalf("got error %v, want %q", err, says)
-	}
 }
 
 func newWorld(t *testing.T) *world {
@@ -74,13 +52,13 @@ func newWorld(t *testing.T) *world {
 	}
 	w.options = submit.Options{Region: "asia-northeast1", TempLocation: "gs://b/tmp/", WorkerBinary: filepath.Join(dir, "worker")}
 	header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(elf.EM_X86_64), Version: 1}
-	wantError(t, os.WriteFile(w.options.WorkerBinary, must(binary.Append(nil, binary.LittleEndian, header)), 0o600), "")
+	verify.NoError(t, os.WriteFile(w.options.WorkerBinary, verify.Must(binary.Append(nil, binary.LittleEndian, header)), 0o600))
 	return w
 }
 
 func (w *world) submit(name string, endless bool) (submit.Job, error) {
 	service := New(&w.options)
-	wantError(w.t, service.Check(), "")
+	verify.NoError(w.t, service.Check())
 	return service.Submit(w.t.Context(), &submit.Submission{
 		Name: name, Endless: endless, Folder: "gs://b/tmp/" + name, Env: w.env,
 		Graph: func(environment *pipepb.Environment) (*pipepb.Pipeline, error) {
@@ -91,10 +69,10 @@ func (w *world) submit(name string, endless bool) (submit.Job, error) {
 
 // request submits a job, and returns it as the service holds it.
 func (w *world) request(name string, endless bool) df.Job {
-	must(w.submit(name, endless))
+	verify.Must(w.submit(name, endless))
 	all := w.Submissions()
 	job := all[len(all)-1].Job
-	equal(w.t, job.CurrentState, "JOB_STATE_PENDING") // the staged files were found right
+	verify.Equal(w.t, job.CurrentState, "JOB_STATE_PENDING") // the staged files were found right
 	return job
 }
 
@@ -106,21 +84,21 @@ func TestEveryOptionReachesTheJob(t *testing.T) {
 	o.NumWorkers, o.MaxNumWorkers, o.Splits, o.Experiments = 2, 5, 5, []string{"use_runner_v2", "extra"}
 	job := w.request("load", false)
 	pool := job.Environment.WorkerPools[0]
-	equal(t,
+	verify.Equal(t,
 		[]string{job.Type, job.Environment.ServiceAccountEmail, job.Environment.TempStoragePrefix, job.Labels["team"], pool.MachineType, pool.Network, pool.Subnetwork, pool.IpConfiguration, pool.SdkHarnessContainerImages[0].ContainerImage},
 		[]string{"JOB_TYPE_BATCH", o.ServiceAccount, "gs://b/tmp/", "物流", "n2-standard-4", "net", "regions/asia-northeast1/subnetworks/sub", "WORKER_IP_PRIVATE", "mirror/beam_go_sdk"})
-	equal(t, []int64{pool.NumWorkers, pool.AutoscalingSettings.MaxNumWorkers, pool.NumThreadsPerWorker}, []int64{2, 5, 3})
-	equal(t, job.Environment.Experiments, []string{"beam_fn_api", "extra", "use_portable_job_submission", "use_runner_v2", "use_unified_worker"})
-	equal(t, pool.Packages[0].Location, "gs://b/stage/"+pool.Packages[0].Sha256+"/worker")
+	verify.Equal(t, []int64{pool.NumWorkers, pool.AutoscalingSettings.MaxNumWorkers, pool.NumThreadsPerWorker}, []int64{2, 5, 3})
+	verify.Equal(t, job.Environment.Experiments, []string{"beam_fn_api", "extra", "use_portable_job_submission", "use_runner_v2", "use_unified_worker"})
+	verify.Equal(t, pool.Packages[0].Location, "gs://b/stage/"+pool.Packages[0].Sha256+"/worker")
 }
 
 func TestAStreamScalesOnlyWhenAsked(t *testing.T) {
 	w := newWorld(t)
 	job := w.request("fixed", true)
-	equal(t, job.Type, "JOB_TYPE_STREAMING")
-	equal(t, job.Environment.WorkerPools[0].AutoscalingSettings.Algorithm, "AUTOSCALING_ALGORITHM_NONE")
+	verify.Equal(t, job.Type, "JOB_TYPE_STREAMING")
+	verify.Equal(t, job.Environment.WorkerPools[0].AutoscalingSettings.Algorithm, "AUTOSCALING_ALGORITHM_NONE")
 	w.options.MaxNumWorkers = 3
-	equal(t, w.request("scaled", true).Environment.WorkerPools[0].AutoscalingSettings.Algorithm, "AUTOSCALING_ALGORITHM_BASIC")
+	verify.Equal(t, w.request("scaled", true).Environment.WorkerPools[0].AutoscalingSettings.Algorithm, "AUTOSCALING_ALGORITHM_BASIC")
 }
 
 func TestTheWorkerIsUploadedOnlyIfMissingOrDamaged(t *testing.T) {
@@ -134,10 +112,10 @@ func TestTheWorkerIsUploadedOnlyIfMissingOrDamaged(t *testing.T) {
 	})
 	staged := w.request("first", false).Environment.WorkerPools[0].Packages[0].Location
 	w.request("second", false)
-	equal(t, uploads.Load(), 1)
+	verify.Equal(t, uploads.Load(), 1)
 	w.storage.Put("b", strings.TrimPrefix(staged, "gs://b/"), []byte("damaged"))
 	w.request("third", false)
-	equal(t, uploads.Load(), 2)
+	verify.Equal(t, uploads.Load(), 2)
 }
 
 func TestCheck(t *testing.T) {
@@ -156,32 +134,32 @@ func TestCheck(t *testing.T) {
 		options := submit.Options{Region: "us-central1", TempLocation: "gs://b"}
 		spoil(&options)
 		err := New(&options).Check()
-		wantError(t, err, says)
-		equal(t, fault.IsUsage(err), true)
+		verify.Error(t, err, says)
+		verify.Equal(t, fault.IsUsage(err), true)
 	}
 }
 
 func TestALostReplyStartsOneJob(t *testing.T) {
 	w := newWorld(t)
 	lost := w.Inject(dataflowtest.Fault{Op: "jobs.create", LoseReply: true})
-	job := must(w.submit("once", false))
-	equal(t, lost.Fired(), 1)
-	equal(t, len(w.Submissions()), 1)
-	equal(t, job.ID(), w.Submissions()[0].Job.Id)
+	job := verify.Must(w.submit("once", false))
+	verify.Equal(t, lost.Fired(), 1)
+	verify.Equal(t, len(w.Submissions()), 1)
+	verify.Equal(t, job.ID(), w.Submissions()[0].Job.Id)
 
 	_, err := w.submit("once", false)
-	wantError(t, err, job.ID()+" is named once too")
+	verify.Error(t, err, job.ID()+" is named once too")
 
 	w.env.Retry.Patience = time.Nanosecond
 	w.Inject(dataflowtest.Fault{Op: "jobs.create", LoseReply: true})
 	_, err = w.submit("unknown", false)
-	wantError(t, err, "unknown may have started")
+	verify.Error(t, err, "unknown may have started")
 }
 
 func TestWaitRelaysEachMessageOnceThroughOutages(t *testing.T) {
 	w := newWorld(t)
 	w.env.Retry.Patience = time.Nanosecond
-	job := must(w.submit("load", false))
+	job := verify.Must(w.submit("load", false))
 	stateDown := w.Inject(dataflowtest.Fault{Op: "jobs.get", Status: http.StatusServiceUnavailable, Schedule: cloudtest.Schedule{Times: 2}})
 	pageDown := w.Inject(dataflowtest.Fault{Op: "messages.list", Status: http.StatusTooManyRequests, Schedule: cloudtest.Schedule{Skip: 1}})
 	relayed := func() []string { return regexp.MustCompile(`Dataflow: \w+`).FindAllString(w.log.String(), -1) }
@@ -201,29 +179,29 @@ func TestWaitRelaysEachMessageOnceThroughOutages(t *testing.T) {
 	}
 	say("same", "d")
 	w.SetState(job.ID(), "JOB_STATE_DONE")
-	wantError(t, <-ended, "")
-	equal(t, relayed(), want)
-	equal(t, stateDown.Fired()+pageDown.Fired(), 3)
+	verify.NoError(t, <-ended)
+	verify.Equal(t, relayed(), want)
+	verify.Equal(t, stateDown.Fired()+pageDown.Fired(), 3)
 }
 
 func TestWaitKnowsEveryState(t *testing.T) {
 	w := newWorld(t)
-	job := must(w.submit("load", false))
+	job := verify.Must(w.submit("load", false))
 	w.Say(job.ID(), "JOB_MESSAGE_ERROR", "out of quota")
 	for state, says := range map[string]string{"DONE": "", "DRAINED": "", "FAILED": "failed: out of quota", "CANCELLED": "was cancelled", "UPDATED": "was replaced"} {
 		w.SetState(job.ID(), "JOB_STATE_"+state)
-		wantError(t, job.Wait(t.Context()), says)
+		verify.Error(t, job.Wait(t.Context()), says)
 	}
-	jobs := must(NewJobs(t.Context(), w.env, w.options.Region))
+	jobs := verify.Must(NewJobs(t.Context(), w.env, w.options.Region))
 	for _, state := range []string{"UNKNOWN", "STOPPED", "QUEUED", "RUNNING", "DRAINING", "CANCELLING", "RESOURCE_CLEANING_UP", "PAUSING", "PAUSED"} {
 		w.SetState(job.ID(), "JOB_STATE_"+state)
-		equal(t, must(jobs.Status(t.Context(), job.ID())).Ended, false)
+		verify.Equal(t, verify.Must(jobs.Status(t.Context(), job.ID())).Ended, false)
 	}
 
 	w.Inject(dataflowtest.Fault{Op: "messages.list", Status: http.StatusForbidden})
 	w.SetState(job.ID(), "JOB_STATE_DONE")
-	wantError(t, job.Wait(t.Context()), "")
-	equal(t, strings.Contains(w.log.String(), "without the job's messages"), true)
+	verify.NoError(t, job.Wait(t.Context()))
+	verify.Equal(t, strings.Contains(w.log.String(), "without the job's messages"), true)
 }
 
 func TestListDrainAndCancel(t *testing.T) {
@@ -234,23 +212,23 @@ func TestListDrainAndCancel(t *testing.T) {
 		w.SetState(ids[i], "JOB_STATE_RUNNING")
 	}
 	stream, load := ids[0], ids[1]
-	jobs := must(NewJobs(ctx, w.env, w.options.Region))
-	equal(t, must(jobs.Status(ctx, load)).Folder, "gs://b/tmp/job1")
+	jobs := verify.Must(NewJobs(ctx, w.env, w.options.Region))
+	verify.Equal(t, verify.Must(jobs.Status(ctx, load)).Folder, "gs://b/tmp/job1")
 	_, err := jobs.Status(ctx, "nothing")
-	wantError(t, err, `no Dataflow job "nothing"`)
+	verify.Error(t, err, `no Dataflow job "nothing"`)
 
 	w.Inject(dataflowtest.Fault{Op: "jobs.update", LoseReply: true})
-	wantError(t, jobs.Drain(ctx, stream), "")
-	wantError(t, jobs.Drain(ctx, load), "")
-	wantError(t, jobs.Cancel(ctx, ids[2]), "")
+	verify.NoError(t, jobs.Drain(ctx, stream))
+	verify.NoError(t, jobs.Drain(ctx, load))
+	verify.NoError(t, jobs.Cancel(ctx, ids[2]))
 	w.SetState(ids[3], "JOB_STATE_DONE")
-	wantError(t, jobs.Cancel(ctx, ids[3]), "")
+	verify.NoError(t, jobs.Cancel(ctx, ids[3]))
 	w.Inject(dataflowtest.Fault{Op: "jobs.update", Status: http.StatusForbidden})
-	wantError(t, jobs.Cancel(ctx, ids[4]), "kakehi iam")
+	verify.Error(t, jobs.Cancel(ctx, ids[4]), "kakehi iam")
 
 	var listed []string
-	for _, status := range slices.Backward(must(jobs.List(ctx))) {
+	for _, status := range slices.Backward(verify.Must(jobs.List(ctx))) {
 		listed = append(listed, status.Name+" "+status.State)
 	}
-	equal(t, listed, []string{"job0 draining", "job1 running", "job2 cancelling", "job3 done", "job4 running"})
+	verify.Equal(t, listed, []string{"job0 draining", "job1 running", "job2 cancelling", "job3 done", "job4 running"})
 }

@@ -20,26 +20,21 @@ import (
 	jobpb "github.com/apache/beam/sdks/v2/go/pkg/beam/model/jobmanagement_v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func dial(t *testing.T, target string) *grpc.ClientConn {
-	conn := must(grpc.NewClient(target, grpc.WithTransportCredentials(insecure.NewCredentials())))
+	conn := verify.Must(grpc.NewClient(target, grpc.WithTransportCredentials(insecure.NewCredentials())))
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
 
 // listening returns the addresses that listen on the endpoint's port in this network namespace, as the kernel spells them.
 func listening(endpoint string) (addresses []string) {
-	port := fmt.Sprintf(":%04X", must(net.ResolveTCPAddr("tcp", endpoint)).Port)
-	for _, table := range must(filepath.Glob("/proc/self/net/tcp*")) {
-		for line := range strings.Lines(string(must(os.ReadFile(table)))) {
+	port := fmt.Sprintf(":%04X", verify.Must(net.ResolveTCPAddr("tcp", endpoint)).Port)
+	for _, table := range verify.Must(filepath.Glob("/proc/self/net/tcp*")) {
+		for line := range strings.Lines(string(verify.Must(os.ReadFile(table)))) {
 			const listen = "0A"
 			if fields := strings.Fields(line); len(fields) > 3 && fields[3] == listen && strings.HasSuffix(fields[1], port) {
 				addresses = append(addresses, strings.TrimSuffix(fields[1], port))
@@ -67,20 +62,20 @@ func TestDiesWithItsParent(t *testing.T) {
 	const variable = "PRISM_TEST_PARENT"
 	if os.Getenv(variable) != "" {
 		endpoint, _, err := Start(t.Context(), os.Stderr)
-		fmt.Println(must(endpoint, err))
+		fmt.Println(verify.Must(endpoint, err))
 		_, _ = os.Stdin.Read(make([]byte, 1))
 		return
 	}
 	parent := exec.CommandContext(t.Context(), os.Args[0], "-test.run", t.Name())
 	parent.Env = append(os.Environ(), variable+"=1")
-	must(parent.StdinPipe())
-	out := must(parent.StdoutPipe())
+	verify.Must(parent.StdinPipe())
+	out := verify.Must(parent.StdoutPipe())
 	if err := parent.Start(); err != nil {
 		t.Fatal(err)
 	}
-	conn := must(net.Dial("tcp", strings.TrimSpace(must(bufio.NewReader(out).ReadString('\n')))))
+	conn := verify.Must(net.Dial("tcp", strings.TrimSpace(verify.Must(bufio.NewReader(out).ReadString('\n')))))
 	defer conn.Close()
-	must(conn.Read(make([]byte, 1))) // the start of Prism's greeting
+	verify.Must(conn.Read(make([]byte, 1))) // the start of Prism's greeting
 	_ = parent.Process.Kill()
 	_ = parent.Wait()
 
@@ -96,9 +91,9 @@ func TestDiesWithItsParent(t *testing.T) {
 }
 
 func TestPoolReportsAWorkerThatDies(t *testing.T) {
-	pool := must(Processes(func(id, _ string) *exec.Cmd { return exec.CommandContext(context.Background(), "sh", "-c", "exit "+id) }))
+	pool := verify.Must(Processes(func(id, _ string) *exec.Cmd { return exec.CommandContext(context.Background(), "sh", "-c", "exit "+id) }))
 	defer pool.Stop()
-	must(fnpb.NewBeamFnExternalWorkerPoolClient(dial(t, pool.URL)).StartWorker(t.Context(), &fnpb.StartWorkerRequest{WorkerId: "7"}))
+	verify.Must(fnpb.NewBeamFnExternalWorkerPoolClient(dial(t, pool.URL)).StartWorker(t.Context(), &fnpb.StartWorkerRequest{WorkerId: "7"}))
 	if err := <-pool.Died; !strings.Contains(err.Error(), "exit status 7") {
 		t.Errorf("got %v", err)
 	}
@@ -113,10 +108,10 @@ func TestWhatItPrintsGoesToTheGivenWriter(t *testing.T) {
 	defer stop()
 	defer printed.Close()
 	// Each thread lists its own children. This signal makes Go print its stacks.
-	for _, list := range must(filepath.Glob("/proc/self/task/*/children")) {
+	for _, list := range verify.Must(filepath.Glob("/proc/self/task/*/children")) {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
-			_ = syscall.Kill(must(strconv.Atoi(child)), syscall.SIGQUIT)
+			_ = syscall.Kill(verify.Must(strconv.Atoi(child)), syscall.SIGQUIT)
 		}
 	}
 	defer time.AfterFunc(time.Minute, func() { _ = stderr.Close() }).Stop()
