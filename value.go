@@ -129,7 +129,7 @@ func readBytes(_ *record.Field, col *record.Column, row int) []byte {
 }
 
 func readJSON(f *record.Field, col *record.Column, row int) json.RawMessage {
-	return jsonl.AppendValue(nil, f, col, row)
+	return jsonl.ShapeOf(f.Children()).AppendValue(nil, col, row)
 }
 
 func readRat(_ *record.Field, col *record.Column, row int) *big.Rat {

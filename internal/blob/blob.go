@@ -38,6 +38,8 @@ type Object struct {
 	Version string
 	// Transcoded says that Cloud Storage holds the object gzipped, and serves it only whole and unpacked.
 	Transcoded bool
+	// Direct says that it lies on disk, and that its own name is no link.
+	Direct bool
 }
 
 // backend is where paths lead. A missing file is [fs.ErrNotExist] in each method but remove.

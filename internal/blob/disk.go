@@ -69,7 +69,11 @@ func (d disk) stat(_ context.Context, path string) (Object, error) {
 }
 
 func (d disk) describe(file string) (Object, error) {
-	info, err := os.Stat(file)
+	info, err := os.Lstat(file)
+	direct := err == nil && info.Mode().IsRegular()
+	if err == nil && !direct {
+		info, err = os.Stat(file)
+	}
 	switch {
 	case err != nil:
 		return Object{}, err
@@ -78,7 +82,7 @@ func (d disk) describe(file string) (Object, error) {
 	case !info.Mode().IsRegular():
 		return Object{Path: d.spell(file), Size: -1}, nil
 	}
-	return Object{Path: d.spell(file), Size: info.Size(), Modified: info.ModTime().UTC(), Version: fileVersion(info)}, nil
+	return Object{Path: d.spell(file), Size: info.Size(), Modified: info.ModTime().UTC(), Version: fileVersion(info), Direct: direct}, nil
 }
 
 // fileVersion counts the time of the last change too, which tools that preserve a file's dates cannot set back.

@@ -103,12 +103,18 @@ func (e *Encoding) Name() string { return e.name }
 // IsUTF8 reports whether valid text needs no decoding.
 func (e *Encoding) IsUTF8() bool { return e.codec == unicode.UTF8 }
 
+// byteOrderMarks has the longer first, where one starts with another.
+var byteOrderMarks = []struct {
+	*Encoding
+	mark string
+}{{UTF8, "\xEF\xBB\xBF"}, {utf32LE, "\xFF\xFE\x00\x00"}, {utf32BE, "\x00\x00\xFE\xFF"}, {utf16LE, "\xFF\xFE"}, {utf16BE, "\xFE\xFF"}}
+
 // ForFile returns the encoding of a file that is declared as e and starts with head, four bytes if it has them.
 // A byte-order mark overrules e, and mark is its length.
 func (e *Encoding) ForFile(head []byte) (actual *Encoding, mark int, err error) {
-	for _, marked := range []*Encoding{UTF8, utf32LE, utf32BE, utf16LE, utf16BE} {
-		if bom := marked.encode('\uFEFF'); bytes.HasPrefix(head, bom) {
-			return marked, len(bom), nil
+	for _, marked := range byteOrderMarks {
+		if bytes.HasPrefix(head, []byte(marked.mark)) {
+			return marked.Encoding, len(marked.mark), nil
 		}
 	}
 	if len(head) > 0 && (e == utf16Marked || e == utf32Marked) {

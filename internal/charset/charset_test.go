@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/japanese"
+
+	"github.com/kakehi/kakehi/internal/record"
 )
 
 func lookup(t testing.TB, name string) *Encoding {
@@ -101,7 +103,7 @@ func TestTableAgreesWithXText(t *testing.T) {
 			want, valid = []byte(string(private)), true
 			private++
 		}
-		if got, ok := cp932().append(nil, in); ok != valid || ok && !bytes.Equal(got, want) {
+		if got, ok := byTable(in); ok != valid || ok && !bytes.Equal(got, want) {
 			t.Fatalf("% X: got %q, %v; want %q, %v", in, got, ok, want, valid)
 		}
 	}
@@ -120,7 +122,7 @@ func TestRunsDecodeAsTheirCharactersDo(t *testing.T) {
 			in = append(in, chars[random.IntN(1+random.IntN(len(chars)))]...)
 		}
 		want, err := decoder.appendBySteps(nil, in)
-		if got, ok := cp932().append(nil, in); ok != (err == nil) || !bytes.Equal(got, want) {
+		if got, ok := byTable(in); ok != (err == nil) || !bytes.Equal(got, want) {
 			t.Fatalf("% X: got %q, %v; want %q, %v", in, got, ok, want, err)
 		}
 	}
@@ -198,4 +200,10 @@ func TestTranscode(t *testing.T) {
 			t.Errorf("line %d: got %v, want %q", i+1, err, want)
 		}
 	}
+}
+
+func byTable(in []byte) (text []byte, ok bool) {
+	col := record.Column{Offsets: []uint32{0}}
+	ok = cp932().appendEach(&col, in, []record.Span{{End: uint32(len(in))}}) == 1
+	return col.Data, ok
 }

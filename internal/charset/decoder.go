@@ -6,7 +6,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/segmentio/asm/ascii"
 	vectorutf8 "github.com/segmentio/asm/utf8"
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/transform"
@@ -44,7 +43,7 @@ func (d *Decoder) Unchanged(src []byte) bool {
 	if d.utf8 {
 		return ValidUTF8(src)
 	}
-	return d.extendsASCII && ascii.Valid(src)
+	return d.extendsASCII && leadingASCII(src) == len(src)
 }
 
 // Append adds src to dst as UTF-8. If src holds bytes that are not in the encoding, it adds nothing

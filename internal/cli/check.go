@@ -80,7 +80,7 @@ func printSchema(out io.Writer, title string, schema record.Schema) error {
 		return err
 	}
 	fmt.Fprintf(out, "%s:\n", title)
-	return table.Write(out, []string{"column", "type", "mode", "from"}, schemaRows("", schema), 0)
+	return table.Write(out, []string{"column", "type", "mode", "from"}, schemaRows("", schema))
 }
 
 func schemaRows(prefix string, schema record.Schema) [][]string {

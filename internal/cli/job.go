@@ -189,5 +189,5 @@ func (c *jobCommand) printTable(jobs ...submit.Status) error {
 	for i, job := range jobs {
 		rows[i] = []string{job.ID, job.Name, job.State, job.Created.UTC().Format(time.RFC3339)}
 	}
-	return table.Write(c.env.Stdout, []string{"id", "name", "state", "created"}, rows, 0)
+	return table.Write(c.env.Stdout, []string{"id", "name", "state", "created"}, rows)
 }

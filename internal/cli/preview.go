@@ -117,9 +117,9 @@ type previewReject struct {
 func printPreviewJSON(out io.Writer, pipeline *spec.Pipeline, trial *engine.Trial) error {
 	var lines []previewLine
 	for i, rows := range trial.Rows {
-		field, column := &record.Field{Type: record.Record, Fields: rows.Schema}, &record.Column{Type: record.Record, Fields: rows.Columns}
+		shape := jsonl.ShapeOf(rows.Schema)
 		for row := range rows.Len() {
-			lines = append(lines, previewLine{Sink: i + 1, Row: jsonl.AppendValue(nil, field, column, row)})
+			lines = append(lines, previewLine{Sink: i + 1, Row: shape.AppendRow(nil, rows.Columns, row)})
 		}
 	}
 	for _, bad := range trial.Rejects {

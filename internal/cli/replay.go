@@ -46,6 +46,7 @@ A replay only adds rows, whatever the sinks' write says, and is safe to repeat.`
 }
 
 func (c *replayCommand) run(command *cobra.Command, paths []string) error {
+	tuneCollector()
 	pipeline, err := c.loadChecked(paths[0])
 	if err != nil {
 		return err

@@ -121,7 +121,7 @@ func (c *resourceCommand) newList() *cobra.Command {
 				return err
 			}
 			if !asJSON {
-				return table.Write(env.Stdout, listing.Header, listing.Rows, 0)
+				return table.Write(env.Stdout, listing.Header, listing.Rows)
 			}
 			for _, row := range listing.Rows {
 				object := map[string]string{}

@@ -88,45 +88,48 @@ type printer interface {
 
 // tablePrinter draws tables of up to a page of rows.
 type tablePrinter struct {
-	out    io.Writer
-	header []string
-	rows   [][]string
-	drawn  bool
+	out io.Writer
+	// page is nil if there is nothing to draw.
+	page  *table.Table
+	drawn bool
+	text  []byte
 }
 
 func (p *tablePrinter) print(batch *record.Batch) error {
-	const page = 10_000
-	p.header = batch.Schema.Names()
-	for row := range batch.Len() {
-		cells := make([]string, len(batch.Columns))
-		for i := range cells {
-			cells[i] = cellText(&batch.Schema[i], &batch.Columns[i], row)
-		}
-		p.rows = append(p.rows, cells)
+	const pageRows = 10_000
+	if p.page == nil && (!p.drawn || batch.Len() > 0) {
+		p.page = table.New(batch.Schema.Names(), 0)
 	}
-	if len(p.rows) < page {
+	for row := range batch.Len() {
+		for i := range batch.Columns {
+			p.text = appendCell(p.text[:0], &batch.Schema[i], &batch.Columns[i], row)
+			p.page.Add(p.text)
+		}
+	}
+	if p.page == nil || p.page.Rows() < pageRows {
 		return nil
 	}
 	return p.end()
 }
 
 func (p *tablePrinter) end() error {
-	if p.drawn && len(p.rows) == 0 {
+	if p.page == nil {
 		return nil
 	}
-	rows := p.rows
-	p.rows, p.drawn = nil, true
-	return table.Write(p.out, p.header, rows, 0)
+	p.text = p.page.Append(p.text[:0])
+	p.page, p.drawn = nil, true
+	_, err := p.out.Write(p.text)
+	return err
 }
 
-func cellText(field *record.Field, column *record.Column, row int) string {
+func appendCell(dst []byte, field *record.Field, column *record.Column, row int) []byte {
 	switch {
 	case column.IsNull(row):
-		return "NULL"
+		return append(dst, "NULL"...)
 	case field.Mode == record.Repeated || field.Type == record.Record:
-		return string(jsonl.AppendValue(nil, field, column, row))
+		return jsonl.ShapeOf(field.Children()).AppendValue(dst, column, row)
 	default:
-		return string(value.AppendText(nil, column, row))
+		return value.AppendText(dst, column, row)
 	}
 }
 

@@ -3,7 +3,6 @@ package engine
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -168,7 +167,6 @@ type rejectsFile struct {
 	commit, path string
 	file         *blob.Writer
 	buffer       *bufio.Writer
-	encoder      *json.Encoder
 	rows         int64
 	firstReason  string
 	texts        rowTexts
@@ -198,11 +196,9 @@ func (f *rejectsFile) add(stored *storedReject) (err error) {
 			return err
 		}
 		f.buffer = bufio.NewWriterSize(f.file, 256<<10)
-		f.encoder = json.NewEncoder(f.buffer)
-		f.encoder.SetEscapeHTML(false)
 	}
 	f.rows++
-	return f.encoder.Encode(stored)
+	return stored.writeTo(f.buffer)
 }
 
 func (f *rejectsFile) close() (*state.Output, error) {

@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"hash/crc32"
 	"slices"
 	"time"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kakehi/kakehi/internal/format/jsonl"
 	"github.com/kakehi/kakehi/internal/record"
@@ -22,7 +26,7 @@ const formatRow = "row"
 type storedReject struct {
 	Version int `json:"version"`
 	// Text is Bytes in UTF-8, for a person to read and to mend. It is nil for binary data.
-	Text   *string `json:"text,omitempty"`
+	Text   *string `json:"text,omitzero"`
 	Column string  `json:"column,omitempty"`
 	Reason string  `json:"reason"`
 	// Sink is the kind of the sink that refused the row, if one did.
@@ -54,7 +58,7 @@ type storedLayout struct {
 	// Declared is the pipeline's encoding, if a byte-order mark or transcoding made the row's another.
 	Declared  string `json:"declared_encoding,omitempty"`
 	Delimiter string `json:"delimiter,omitempty"`
-	Width     int    `json:"width,omitempty"`
+	Width     int    `json:"width,omitzero"`
 }
 
 // storedMeta is a row's origin, under the names that expressions use.
@@ -62,7 +66,7 @@ type storedMeta struct {
 	ID       string    `json:"id"`
 	File     string    `json:"file,omitempty"`
 	Modified time.Time `json:"modified,omitzero"`
-	Line     int64     `json:"line,omitempty"`
+	Line     int64     `json:"line,omitzero"`
 
 	Subscription string    `json:"subscription,omitempty"`
 	Partition    *int64    `json:"partition,omitempty"`
@@ -79,6 +83,13 @@ type storedAttribute struct {
 	// KeyBytes stands for a key that is not UTF-8.
 	KeyBytes []byte   `json:"key_bytes,omitempty"`
 	Values   [][]byte `json:"values"`
+}
+
+var storedOptions = json.JoinOptions(json.FormatNilSliceAsNull(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.EscapeForJS(true))
+
+// writeTo writes the line.
+func (s *storedReject) writeTo(out *bufio.Writer) error {
+	return cmp.Or(json.MarshalWrite(out, s, storedOptions), out.WriteByte('\n'))
 }
 
 func textSum(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) }
@@ -153,7 +164,6 @@ func (r *reject) render(batch *record.Batch) {
 	}
 	row, found := slices.BinarySearchFunc(batch.Origins, r.Offset, func(o record.Origin, offset int64) int { return cmp.Compare(o.Offset, offset) })
 	if found {
-		whole := record.Field{Type: record.Record, Fields: batch.Schema}
-		r.Raw, r.rendered = jsonl.AppendValue(nil, &whole, &record.Column{Type: record.Record, Fields: batch.Columns}, row), true
+		r.Raw, r.rendered = jsonl.ShapeOf(batch.Schema).AppendRow(nil, batch.Columns, row), true
 	}
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"slices"
 
 	"github.com/kakehi/kakehi/internal/crash"
@@ -96,8 +95,6 @@ func (r *replay) copyLines(ctx context.Context, file surveyedFile, stays []targe
 	}
 	defer created.Abort()
 	out := bufio.NewWriterSize(created, 256<<10) // keeps the first error for Flush
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
 	at := -1
 	err = r.scan(ctx, file.Object, func(text []byte) error {
 		if at++; at == len(stays) {
@@ -111,7 +108,7 @@ func (r *replay) copyLines(ctx context.Context, file surveyedFile, stays []targe
 				return err
 			}
 			r.restate(s, line, stay)
-			return encoder.Encode(s)
+			return s.writeTo(out)
 		default:
 			_, _ = out.Write(text)
 			_ = out.WriteByte('\n')

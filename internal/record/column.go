@@ -79,13 +79,18 @@ func (c *Column) EndBytes() { c.Offsets = append(c.Offsets, uint32(len(c.Data)))
 // EndList makes a row of what was appended to Elements since the last row.
 func (c *Column) EndList() { c.Offsets = append(c.Offsets, uint32(c.Elements.Len())) }
 
+// MarkNull marks a row that follows all the NULL ones so far. Its place is for the caller to fill.
+func (c *Column) MarkNull(row int) {
+	c.Nulls = append(append(c.Nulls, make([]bool, row-len(c.Nulls))...), true)
+}
+
 // AppendNull adds a NULL row. In a REPEATED column that is an empty list, as in BigQuery.
 func (c *Column) AppendNull() {
 	if c.Elements != nil {
 		c.EndList()
 		return
 	}
-	c.Nulls = append(append(c.Nulls, make([]bool, c.Len()-len(c.Nulls))...), true)
+	c.MarkNull(c.Len())
 	switch {
 	case c.Offsets != nil:
 		c.EndBytes()

@@ -29,7 +29,7 @@ func (b *Batch) AppendRow(src *Batch, row int) { b.AppendRows(src, []int{row}) }
 
 // AppendRows adds a copy of some rows of src, another column of the same field.
 func (c *Column) AppendRows(src *Column, rows []int) {
-	if slices.ContainsFunc(rows, src.IsNull) { // else the marks would be padded and trimmed again for each call
+	if len(src.Nulls) > 0 && slices.ContainsFunc(rows, src.IsNull) { // else the marks would be padded and trimmed again for each call
 		c.Nulls = pad(c.Nulls, c.Len(), false)
 		for _, row := range rows {
 			c.Nulls = append(c.Nulls, src.IsNull(row))

@@ -2,9 +2,9 @@
 package table
 
 import (
-	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -18,58 +18,88 @@ const (
 	ellipsis = "..."
 )
 
-// Write draws the header and the rows in a frame. Each row must be as long as the header.
-//
-// If truncate is above 0, cells align right and those of the rows are cut to that many characters.
-// Otherwise they align left and stay whole.
-func Write(w io.Writer, header []string, rows [][]string, truncate int) error {
-	lines := make([][]string, 0, 1+len(rows))
-	lines = append(lines, present(header, 0))
+// Table gathers cells, row after row, and draws them in a frame.
+type Table struct {
+	truncate int
+	// widths has an entry for each column.
+	widths []int
+	// text has the cells as they are shown, the header's first.
+	text  []byte
+	cells []cell
+}
+
+type cell struct{ bytes, width int32 }
+
+// New returns a table with no rows. If truncate is above 0, cells align right and those of the rows
+// are cut to that many characters. Otherwise they align left and stay whole.
+func New(header []string, truncate int) *Table {
+	t := &Table{widths: make([]int, len(header))}
+	for _, name := range header {
+		t.Add([]byte(name))
+	}
+	t.truncate = truncate
+	return t
+}
+
+// Add adds the next cell. A row ends with its last column's.
+func (t *Table) Add(text []byte) {
+	width := len(text)
+	if slices.ContainsFunc(text, isNotPlain) || t.truncate > 0 && width > t.truncate {
+		shown := shorten(Escape(string(text)), t.truncate)
+		text, width = []byte(shown), Width(shown)
+	}
+	column := len(t.cells) % len(t.widths)
+	t.widths[column] = max(t.widths[column], minWidth, width)
+	t.text, t.cells = append(t.text, text...), append(t.cells, cell{int32(len(text)), int32(width)})
+}
+
+// isNotPlain is false of the bytes that are shown as they are, one cell wide.
+func isNotPlain(c byte) bool { return c < ' ' || c > '~' }
+
+// Rows counts the rows below the header.
+func (t *Table) Rows() int { return len(t.cells)/len(t.widths) - 1 }
+
+// Append adds the drawing to dst.
+func (t *Table) Append(dst []byte) []byte {
+	rule := []byte{'+'}
+	for _, width := range t.widths {
+		rule = append(append(rule, strings.Repeat("-", width)...), '+')
+	}
+	rule = append(rule, '\n')
+	spaces := strings.Repeat(" ", slices.Max(t.widths))
+
+	dst = append(slices.Grow(dst, (t.Rows()+4)*len(rule)), rule...)
+	text := t.text
+	for line := range t.Rows() + 1 {
+		for column, c := range t.cells[line*len(t.widths):][:len(t.widths)] {
+			padding := spaces[:t.widths[column]-int(c.width)]
+			if dst = append(dst, '|'); t.truncate > 0 {
+				dst = append(append(dst, padding...), text[:c.bytes]...)
+			} else {
+				dst = append(append(dst, text[:c.bytes]...), padding...)
+			}
+			text = text[c.bytes:]
+		}
+		if dst = append(dst, "|\n"...); line == 0 {
+			dst = append(dst, rule...)
+		}
+	}
+	return append(dst, rule...)
+}
+
+// Write draws a table of whole cells. Each row must be as long as the header.
+func Write(w io.Writer, header []string, rows [][]string) error {
+	t := New(header, 0)
 	for i, row := range rows {
 		if len(row) != len(header) {
 			return fmt.Errorf("row %d of a table has %d cells, but its header has %d", i+1, len(row), len(header))
 		}
-		lines = append(lines, present(row, truncate))
-	}
-
-	widths := make([]int, len(header))
-	for _, line := range lines {
-		for i, cell := range line {
-			widths[i] = max(widths[i], minWidth, Width(cell))
+		for _, text := range row {
+			t.Add([]byte(text))
 		}
 	}
-	cells := make([]string, len(header))
-	for i, width := range widths {
-		cells[i] = strings.Repeat("-", width)
-	}
-	rule := "+" + strings.Join(cells, "+") + "+\n"
-
-	out := bufio.NewWriter(w) // keeps the first error for Flush
-	_, _ = out.WriteString(rule)
-	for n, line := range lines {
-		for i, cell := range line {
-			padding := strings.Repeat(" ", widths[i]-Width(cell))
-			if truncate > 0 {
-				cells[i] = padding + cell
-			} else {
-				cells[i] = cell + padding
-			}
-		}
-		_, _ = out.WriteString("|" + strings.Join(cells, "|") + "|\n")
-		if n == 0 {
-			_, _ = out.WriteString(rule)
-		}
-	}
-	_, _ = out.WriteString(rule)
-	return out.Flush()
-}
-
-func present(row []string, truncate int) []string {
-	cells := make([]string, len(row))
-	for i, cell := range row {
-		cells[i] = shorten(Escape(cell), truncate)
-	}
-	return cells
+	_, err := w.Write(t.Append(nil))
+	return err
 }
 
 func shorten(text string, most int) string {

@@ -3,7 +3,7 @@ package table_test
 import (
 	"errors"
 	"io"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/kakehi/kakehi/internal/table"
@@ -46,11 +46,11 @@ func TestWrite(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			var out strings.Builder
-			if err := table.Write(&out, test.header, test.rows, test.truncate); err != nil {
-				t.Fatal(err)
+			drawn := table.New(test.header, test.truncate)
+			for _, cell := range slices.Concat(test.rows...) {
+				drawn.Add([]byte(cell))
 			}
-			if got := "\n" + out.String(); got != test.want {
+			if got := "\n" + string(drawn.Append(nil)); got != test.want {
 				t.Errorf("got%swant%s", got, test.want)
 			}
 		})
@@ -58,12 +58,12 @@ func TestWrite(t *testing.T) {
 }
 
 func TestWriteFails(t *testing.T) {
-	if err := table.Write(io.Discard, []string{"a"}, [][]string{{"1", "2"}}, 0); err == nil {
+	if err := table.Write(io.Discard, []string{"a"}, [][]string{{"1", "2"}}); err == nil {
 		t.Error("a row longer than the header was drawn")
 	}
 	r, w := io.Pipe()
 	r.Close()
-	if err := table.Write(w, []string{"a"}, nil, 0); !errors.Is(err, io.ErrClosedPipe) {
+	if err := table.Write(w, []string{"a"}, nil); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v, want the writer's error", err)
 	}
 }

@@ -52,7 +52,7 @@ func appendInterval(dst, text []byte) ([]byte, error) {
 	dst = appendSigned(append(dst, ' '), v.micros, microsPerHour)
 	dst = strconv.AppendInt(append(dst, ':'), abs(v.micros)/microsPerMinute%60, 10)
 	dst = strconv.AppendInt(append(dst, ':'), abs(v.micros)/microsPerSecond%60, 10)
-	return appendFraction(dst, uint64(abs(v.micros)%microsPerSecond), 6), nil
+	return appendFraction(dst, uint64(abs(v.micros)%microsPerSecond)*1000), nil
 }
 
 // appendSigned appends the whole units in n, with its sign even if there are none.

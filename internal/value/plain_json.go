@@ -2,7 +2,6 @@ package value
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 
 	"github.com/kakehi/kakehi/internal/record"
@@ -80,12 +79,7 @@ func appendJSONFloat(col *record.Column, text []byte) int {
 	digits, point := scanDigits(0, text, first)
 	end, decimals := point, 0
 	if byteAt(text, point) == '.' {
-		if end = point + 1; end+8 <= len(text) { // the decimals vary in number, so the first eight are taken with no branch on that
-			word := digitValues(text[end : end+8])
-			count := bits.TrailingZeros64(notDigits(word)) / 8
-			digits, end = digits*powersOf10[count]+joinDigits(word<<(64-8*uint(count))), end+count
-		}
-		digits, end = scanDigits(digits, text, end)
+		digits, end = scanDigits(digits, text, point+1)
 		if decimals = end - point - 1; decimals == 0 {
 			return 0
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 func AppendText(dst []byte, col *record.Column, row int) []byte {
 	switch col.Type {
 	case record.Int64:
+		if n := col.Ints[row]; n >= 0 {
+			return appendWhole(dst, uint64(n))
+		}
 		return strconv.AppendInt(dst, col.Ints[row], 10)
 	case record.Float64:
 		return appendFloatText(dst, col.Floats[row])
@@ -52,7 +56,15 @@ func appendBound(dst []byte, col *record.Column, row int) []byte {
 
 // appendFloatText writes the fewest digits that read back the same, with an exponent where JavaScript has one.
 func appendFloatText(dst []byte, f float64) []byte {
-	switch size := math.Abs(f); {
+	size := math.Abs(f)
+	// No two numbers of 15 digits read back the same, so one that gives f has the fewest.
+	if millionths := uint64(min(size, 1e9)*1e6 + 0.5); millionths > 0 && millionths < 1e15 && float64(millionths)/1e6 == size {
+		if f < 0 {
+			dst = append(dst, '-')
+		}
+		return appendFraction(appendWhole(dst, millionths/1e6), millionths%1e6*1000)
+	}
+	switch {
 	case math.IsInf(f, 1):
 		return append(dst, "Infinity"...)
 	case math.IsInf(f, -1):
@@ -72,7 +84,7 @@ func appendNumericText(dst []byte, d record.Decimal) []byte {
 	if d.Hi != 0 {
 		return appendDecimalText(dst, uint256{d.Lo, uint64(d.Hi)}, record.NumericScale)
 	}
-	return appendFraction(strconv.AppendUint(dst, d.Lo/one, 10), d.Lo%one, record.NumericScale)
+	return appendFraction(appendWhole(dst, d.Lo/one), d.Lo%one)
 }
 
 // appendDecimalText writes a two's complement integer divided by 10^scale.
@@ -100,17 +112,33 @@ func putDigits(dst []byte, n uint64) {
 	}
 }
 
-// appendFraction appends a point and n as this many decimals, less the closing zeros. It appends nothing for 0.
-func appendFraction(dst []byte, n uint64, decimals int) []byte {
-	if n == 0 {
+// splitDigits is the inverse of [joinDigits].
+func splitDigits(n uint64) uint64 {
+	fours := n/10_000 | n%10_000<<32
+	hundreds := fours * 5243 >> 19 & 0x7F_0000007F
+	pairs := hundreds | (fours-100*hundreds)<<16
+	tens := pairs * 103 >> 10 & 0x000F_000F_000F_000F
+	return tens | (pairs-10*tens)<<8
+}
+
+// appendWhole is [strconv.AppendUint], with no loop for up to eight digits.
+func appendWhole(dst []byte, n uint64) []byte {
+	if n >= 1e8 {
+		return strconv.AppendUint(dst, n, 10)
+	}
+	digits := splitDigits(n)
+	zeros := bits.TrailingZeros64(digits|1<<56) / 8
+	return binary.LittleEndian.AppendUint64(dst, (digits+'0'*eachByte)>>(8*zeros))[:len(dst)+8-zeros]
+}
+
+// appendFraction appends a point and nine decimals, less the closing zeros. It appends nothing for 0.
+func appendFraction(dst []byte, billionths uint64) []byte {
+	if billionths == 0 {
 		return dst
 	}
-	for n%10 == 0 {
-		n, decimals = n/10, decimals-1
-	}
-	dst = append(append(dst, '.'), make([]byte, decimals)...)
-	putDigits(dst[len(dst)-decimals:], n)
-	return dst
+	rest := splitDigits(billionths % 1e8)
+	dst = binary.LittleEndian.AppendUint64(append(dst, '.', '0'+byte(billionths/1e8)), rest+'0'*eachByte)
+	return dst[:len(dst)-bits.LeadingZeros64(rest)/8]
 }
 
 func appendDate(dst []byte, days int64) []byte {
@@ -121,7 +149,7 @@ func appendDate(dst []byte, days int64) []byte {
 func appendTime(dst []byte, micros uint64) []byte {
 	seconds := micros / microsPerSecond
 	dst = appendThreePairs(dst, seconds/3600, seconds/60%60, seconds%60, ':')
-	return appendFraction(dst, micros%microsPerSecond, 6)
+	return appendFraction(dst, micros%microsPerSecond*1000)
 }
 
 func appendDateTime(dst []byte, micros int64) []byte {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"reflect"
@@ -28,10 +29,12 @@ func appendCell(dst []byte, field *record.Field, column *record.Column, row int)
 	case record.Bytes:
 		return fmt.Appendf(dst, "[% X]", column.Bytes(row))
 	case record.Timestamp, record.DateTime:
-		return time.UnixMicro(column.Ints[row]).UTC().AppendFormat(dst, "2006-01-02 15:04:05.999999")
+		text := value.AppendText(dst, column, row)
+		text[len(dst)+len(time.DateOnly)] = ' '
+		return bytes.TrimSuffix(text, []byte("Z"))
 	case record.Float64:
 		if f := column.Floats[row]; !math.IsNaN(f) && !math.IsInf(f, 0) {
-			return append(dst, javaDouble(f)...)
+			return appendJavaDouble(dst, column, row)
 		}
 	default:
 	}
@@ -62,16 +65,18 @@ func appendJoined(dst []byte, opening, closing string, n int, item func(dst []by
 	return append(dst, closing...)
 }
 
-// javaDouble writes a finite number as Java does: always with a point, and outside 10^-3 to 10^7 with an exponent.
-func javaDouble(f float64) string {
-	digits, exponent := strconv.FormatFloat(f, 'f', -1, 64), ""
+// appendJavaDouble writes a finite number as Java does: always with a point, and outside 10^-3 to 10^7 with an exponent.
+func appendJavaDouble(dst []byte, column *record.Column, row int) []byte {
+	f, start, exponent := column.Floats[row], len(dst), ""
 	if size := math.Abs(f); size != 0 && (size < 1e-3 || size >= 1e7) {
-		digits, exponent, _ = strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e")
-		power, _ := strconv.Atoi(exponent)
-		exponent = "E" + strconv.Itoa(power)
+		digits, signed, _ := strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e")
+		power, _ := strconv.Atoi(signed)
+		dst, exponent = append(dst, digits...), "E"+strconv.Itoa(power)
+	} else {
+		dst = value.AppendText(dst, column, row)
 	}
-	if !strings.Contains(digits, ".") {
-		digits += ".0"
+	if bytes.IndexByte(dst[start:], '.') < 0 {
+		dst = append(dst, ".0"...)
 	}
-	return digits + exponent
+	return append(dst, exponent...)
 }

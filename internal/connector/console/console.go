@@ -2,7 +2,6 @@
 package console
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -55,69 +54,75 @@ func (*sink) Inspect(context.Context) (connector.Destination, error) {
 	return connector.Destination{Name: "standard output", Key: "console", Effect: connector.Emits, Ordered: true}, nil
 }
 
-func (s *sink) Stage(context.Context, string) (connector.Stage, error) { return &stage{sink: s}, nil }
+func (s *sink) Stage(context.Context, string) (connector.Stage, error) {
+	const truncateAt = 20
+	truncate := 0
+	if s.config.Truncate {
+		truncate = truncateAt
+	}
+	return &stage{sink: s, table: table.New(s.schema.Names(), truncate)}, nil
+}
 
 func (*sink) Close() error { return nil }
 
-// stage gathers the first rows of a batch, and one more to tell that there are more.
+// stage gathers the first rows of a batch.
 type stage struct {
 	*sink
-	rows [][]string
+	table *table.Table
+	more  bool
 }
 
-func (s *stage) NewPart() format.Part { return &part{stage: s} }
+func (s *stage) NewPart() format.Part {
+	return &part{stage: s, cells: record.NewColumn(&record.Field{Type: record.Bytes})}
+}
 
 func (*stage) Abort() {}
 
 func (s *stage) Close() (connector.Staged, error) {
-	const truncateAt = 20
-	banner := strings.Repeat("-", 43)
-	var text bytes.Buffer // printed in one write, since pipelines share the output
-	fmt.Fprintf(&text, "%s\nBatch: %d\n%[1]s\n", banner, s.batches)
+	// It is printed in one write, since pipelines share the output.
+	text := s.table.Append(fmt.Appendf(nil, "%s\nBatch: %d\n%[1]s\n", strings.Repeat("-", 43), s.batches))
 	s.batches++
-
-	most, truncate := s.config.Rows, 0
-	if s.config.Truncate {
-		truncate = truncateAt
+	switch most := s.config.Rows; {
+	case s.more && most == 1:
+		text = append(text, "only showing top 1 row\n"...)
+	case s.more:
+		text = fmt.Appendf(text, "only showing top %d rows\n", most)
 	}
-	if err := table.Write(&text, s.schema.Names(), s.rows[:min(len(s.rows), most)], truncate); err != nil {
-		return connector.Staged{}, err
-	}
-	switch {
-	case len(s.rows) > most && most == 1:
-		text.WriteString("only showing top 1 row\n")
-	case len(s.rows) > most:
-		fmt.Fprintf(&text, "only showing top %d rows\n", most)
-	}
-	text.WriteByte('\n')
-	_, err := s.out.Write(text.Bytes())
+	_, err := s.out.Write(append(text, '\n'))
 	return connector.Staged{}, err
 }
 
+// part holds the text of the first rows' cells, and of one more row to tell that there are more.
 type part struct {
 	stage *stage
-	rows  [][]string
+	cells record.Column
+	rows  int
 }
 
 func (p *part) Write(batch *record.Batch) ([]record.BadRow, error) {
-	for row := 0; row < batch.Len() && len(p.rows) <= p.stage.config.Rows; row++ {
-		cells := make([]string, len(batch.Columns))
-		for i := range cells {
-			cells[i] = string(appendCell(nil, &batch.Schema[i], &batch.Columns[i], row))
+	for row := 0; row < batch.Len() && p.rows <= p.stage.config.Rows; row, p.rows = row+1, p.rows+1 {
+		for i := range batch.Columns {
+			p.cells.Data = appendCell(p.cells.Data, &batch.Schema[i], &batch.Columns[i], row)
+			p.cells.EndBytes()
 		}
-		p.rows = append(p.rows, cells)
 	}
 	return nil, nil
 }
 
-func (*part) Size() int { return 0 }
+func (p *part) Size() int { return len(p.cells.Data) }
 
 func (p *part) Flush() error {
-	if len(p.stage.rows) <= p.stage.config.Rows {
-		p.stage.rows = append(p.stage.rows, p.rows...)
+	s := p.stage
+	shown := min(p.rows, s.config.Rows-s.table.Rows())
+	for cell := range shown * len(s.schema) {
+		s.table.Add(p.cells.Bytes(cell))
 	}
+	s.more = s.more || shown < p.rows
 	p.Drop()
 	return nil
 }
 
-func (p *part) Drop() { p.rows = nil }
+func (p *part) Drop() {
+	p.cells.Truncate(0)
+	p.rows = 0
+}

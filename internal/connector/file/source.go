@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -57,7 +58,7 @@ func (s *source) List(ctx context.Context) ([]connector.Input, error) {
 	}
 	var inputs []connector.Input
 	var names []string
-	seen := map[string]bool{}
+	seen, keys := map[string]bool{}, keyFinder{env: s.env}
 	for _, object := range objects {
 		if object.Size < 0 {
 			return nil, fmt.Errorf("%s is a pipe or a device, which can only be read by itself; narrow the pattern", object.Path)
@@ -65,7 +66,7 @@ func (s *source) List(ctx context.Context) ([]connector.Input, error) {
 		if s.config.Watch && isTemporary(object.Path) {
 			continue
 		}
-		key, err := s.env.Key(object.Path)
+		key, err := keys.of(&object)
 		if err != nil {
 			return nil, err
 		}
@@ -87,6 +88,27 @@ func (s *source) List(ctx context.Context) ([]connector.Input, error) {
 		err = checkCompanions(names, "narrow the pattern")
 	}
 	return inputs, err
+}
+
+// keyFinder follows the links that lead to a folder once, for all of a run of its files.
+type keyFinder struct {
+	env *connector.Env
+	// folder is that of the last file, and prefix what its key had before its name.
+	folder, prefix string
+	known          bool
+}
+
+func (k *keyFinder) of(object *blob.Object) (string, error) {
+	folder, name := filepath.Split(object.Path)
+	if object.Direct && k.known && folder == k.folder {
+		return k.prefix + name, nil
+	}
+	key, err := k.env.Key(object.Path)
+	if object.Direct {
+		k.folder = folder
+		k.prefix, k.known = strings.CutSuffix(key, name)
+	}
+	return key, err
 }
 
 func pipeInput(name string) connector.Input {

@@ -124,7 +124,7 @@ func (w *jsonWriter) append(dst []byte, v *pb.Value) []byte {
 		}
 		col.Truncate(0)
 		appendScalar(col, v)
-		return jsonl.AppendValue(dst, &f, col, 0)
+		return jsonl.Shape{}.AppendValue(dst, col, 0)
 	case v.GetArrayValue() != nil:
 		dst = append(dst, '[')
 		for i, element := range v.GetArrayValue().GetValues() {

@@ -17,13 +17,16 @@ type part struct {
 	// taken counts the rows, the superseded too.
 	taken int
 
-	// Rows are offered a few at once. Those that are queued have their data in packed, and borrow the batch's origins.
-	rows    [prefetchRows]entry
-	hashes  [prefetchRows]uint32
-	queued  int
+	// Rows are offered a few at once. Those that are queued have their ids and versions in keys.
+	queue   []queued
+	hashes  []uint32
+	keys    []byte
 	packed  []byte
 	encoder encoder
 }
+
+// queued is a row of the batch, and where its id and then its version end in the part's keys.
+type queued struct{ row, idEnd, versionEnd int }
 
 func (p *part) Write(batch *record.Batch) (refused []record.BadRow, err error) {
 	if p.newest == nil {
@@ -32,49 +35,59 @@ func (p *part) Write(batch *record.Batch) (refused []record.BadRow, err error) {
 	shape := p.stage.sink.shape
 	ids, fields := &batch.Columns[shape.id], slices.Concat(batch.Columns[:shape.id], batch.Columns[shape.id+1:])
 	doubtful := shape.irregular || !surelyFits(shape.fields, fields)
-	rereadable := batch.Source != nil && batch.Source.Reread != nil
-	for at := range batch.Len() {
-		if bad := p.pack(ids, fields, at, doubtful); bad != nil {
-			refused = append(refused, record.BadRow{Origin: batch.Origins[at], Column: bad.path, Reason: bad.reason})
-			continue
-		}
-		row := &p.rows[p.queued]
-		row.origin, row.source, p.hashes[p.queued] = batch.Origins[at], batch.Source, hashID(row.id())
-		if rereadable {
-			row.origin.Raw = nil
-		}
-		if p.queued++; p.queued == prefetchRows {
-			p.offer()
+	for row := range batch.Len() {
+		if bad := p.enqueue(ids, fields, row, doubtful); bad != nil {
+			refused = append(refused, record.BadRow{Origin: batch.Origins[row], Column: bad.path, Reason: bad.reason})
+		} else if len(p.queue) == prefetchRows {
+			p.offer(batch, fields)
 		}
 	}
-	p.offer()
-	clear(p.rows[:])
+	p.offer(batch, fields)
 	return refused, nil
 }
 
-func (p *part) offer() {
-	p.newest.offer(p.rows[:p.queued], p.hashes[:p.queued])
-	p.taken, p.queued, p.packed = p.taken+p.queued, 0, p.packed[:0]
+// enqueue queues a row, unless it is unfit.
+func (p *part) enqueue(ids *record.Column, fields []record.Column, row int, doubtful bool) *unfit {
+	start := len(p.keys)
+	keys, bad := p.appendID(p.keys, ids, row)
+	if bad != nil {
+		return bad
+	}
+	idEnd := len(keys)
+	if keys, bad = p.stage.sink.shape.version.appendRow(keys, fields, row); bad == nil && doubtful {
+		bad = p.try(fields, row, idEnd-start)
+	}
+	if bad == nil {
+		p.keys, p.queue, p.hashes = keys, append(p.queue, queued{row, idEnd, len(keys)}), append(p.hashes, hashID(keys[start:idEnd]))
+	}
+	return bad
 }
 
-// pack gives the next of rows its data, unless the row is unfit.
-func (p *part) pack(ids *record.Column, fields []record.Column, at int, doubtful bool) *unfit {
-	row, start := &p.rows[p.queued], len(p.packed)
-	data, bad := p.appendID(p.packed, ids, at)
-	if bad != nil {
-		return bad
+// offer packs each queued row that is the newest of its id so far, over the one before it.
+func (p *part) offer(batch *record.Batch, fields []record.Column) {
+	rereadable := batch.Source != nil && batch.Source.Reread != nil
+	p.newest.prefetch(p.hashes)
+	start := 0
+	for i, q := range p.queue {
+		key := p.keys[start:q.versionEnd]
+		row := entry{data: key, idEnd: int32(q.idEnd - start), versionEnd: int32(len(key)), source: batch.Source}
+		start = q.versionEnd
+		e := p.newest.vacate(&row, p.hashes[i])
+		if e == nil {
+			continue
+		}
+		if cap(e.data) > 0 {
+			row.data = pack(append(e.data[:0], key...), fields, q.row)
+		} else {
+			p.packed = pack(append(p.packed[:0], key...), fields, q.row)
+			row.data = p.packed
+		}
+		if row.origin = batch.Origins[q.row]; rereadable {
+			row.origin.Raw = nil
+		}
+		p.newest.fill(e, &row)
 	}
-	row.idEnd = int32(len(data) - start)
-	if data, bad = p.stage.sink.shape.version.appendRow(data, fields, at); bad == nil && doubtful {
-		bad = p.try(fields, at, int(row.idEnd))
-	}
-	if bad != nil {
-		return bad
-	}
-	row.versionEnd = int32(len(data) - start)
-	p.packed = pack(data, fields, at)
-	row.data = p.packed[start:]
-	return nil
+	p.taken, p.queue, p.hashes, p.keys = p.taken+len(p.queue), p.queue[:0], p.hashes[:0], p.keys[:0]
 }
 
 func (p *part) appendID(dst []byte, ids *record.Column, row int) ([]byte, *unfit) {

@@ -35,20 +35,31 @@ func hashID(id []byte) uint32 { return uint32(maphash.Bytes(hashSeed, id)) }
 func (t *table) offer(rows []entry, hashes []uint32) {
 	for i, hash := range hashes {
 		if i%prefetchRows == 0 {
-			end := min(i+prefetchRows, len(rows))
-			t.prefetch(rows[i:end], hashes[i:end])
+			t.prefetch(hashes[i:min(i+prefetchRows, len(rows))])
 		}
-		row := &rows[i]
-		e, added := t.find(row.id(), hash)
-		if !added {
-			if bytes.Compare(row.version(), e.version()) < 0 {
-				continue
-			}
-			t.size -= e.size()
+		if e := t.vacate(&rows[i], hash); e != nil {
+			t.fill(e, &rows[i])
 		}
-		e.set(row)
-		t.size += e.size()
 	}
+}
+
+// vacate returns the entry of a row's id, which must then be filled, or nil if that has a greater version.
+func (t *table) vacate(row *entry, hash uint32) *entry {
+	e, added := t.find(row.id(), hash)
+	switch {
+	case added:
+	case bytes.Compare(row.version(), e.version()) < 0:
+		return nil
+	default:
+		t.size -= e.size()
+	}
+	return e
+}
+
+// fill copies a row, whose data may lie in the entry's already.
+func (t *table) fill(e, row *entry) {
+	e.set(row)
+	t.size += e.size()
 }
 
 // find returns an id's entry. If there is none, it adds one for the caller to fill.
@@ -88,14 +99,14 @@ const prefetchRows = 64
 
 // prefetch reads what the look-ups of some rows will, a step for all of them at a time.
 // These reads wait for memory side by side, and theirs would in turn.
-func (t *table) prefetch(rows []entry, hashes []uint32) {
+func (t *table) prefetch(hashes []uint32) {
 	if len(t.slots) == 0 {
 		return
 	}
 	var touched byte
 	mask := uint32(len(t.slots) - 1)
-	for i, hash := range hashes {
-		touched += byte(t.slots[hash&mask].hash) + rows[i].data[0]
+	for _, hash := range hashes {
+		touched += byte(t.slots[hash&mask].hash)
 	}
 	likely := make([]*entry, 0, prefetchRows)
 	for _, hash := range hashes {

@@ -32,14 +32,14 @@ const absent = -1
 // plan says which column gives each part of a message.
 type plan struct {
 	key, data, eventTime, attributes int
-	// row is set if the data is the whole row, and describes it as a RECORD.
-	row *record.Field
+	// row is set if the data is the whole row.
+	row jsonl.Shape
 }
 
 func (e *Encoding) plan(schema record.Schema) (plan, error) {
 	p := plan{key: absent, data: absent, eventTime: absent, attributes: absent}
 	if e.Format == formatJSON {
-		p.row = &record.Field{Type: record.Record, Fields: schema}
+		p.row = jsonl.ShapeOf(schema)
 		return p, p.findKey(e.Key, schema)
 	}
 	if e.Key != "" {
@@ -121,7 +121,7 @@ func (e *encoder) encode(r *run, batch *record.Batch, row int) *record.Message {
 	m := &extend(&r.messages, 1)[0]
 	m.Partition, m.Offset = record.None, record.None
 	if e.row != nil {
-		e.scratch = jsonl.AppendValue(e.scratch[:0], e.row, &record.Column{Type: record.Record, Fields: batch.Columns}, row)
+		e.scratch = e.row.AppendRow(e.scratch[:0], batch.Columns, row)
 		m.Data = e.bytes.Clone(e.scratch)
 	} else if col := present(batch, e.data, row); col != nil {
 		m.Data = e.bytes.Clone(col.Bytes(row))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"sort"
 	"time"
 
 	"github.com/kakehi/kakehi/internal/connector"
@@ -73,6 +74,9 @@ func (l log) Follow(_ context.Context, options connector.StreamOptions, resume f
 	}
 	r := &reader{pace: l.config.RowsPerSecond, first: first, next: first, end: math.MaxInt64, batch: record.NewBatch(schema)}
 	r.batch.Layout = &record.Layout{Format: "json"}
+	for i := range r.origins {
+		r.origins[i].Message = &r.messages[i]
+	}
 	if l.config.Rows != nil {
 		r.end = *l.config.Rows
 	} else if options.Drain {
@@ -93,7 +97,10 @@ type reader struct {
 	first, next, end int64
 	start            time.Time
 	batch            *record.Batch
-	messages         [batchRows]record.Message
+	// The batch's rows lie in these.
+	times, values [batchRows]int64
+	origins       [batchRows]record.Origin
+	messages      [batchRows]record.Message
 }
 
 func (r *reader) Read(window context.Context, emit func(*record.Batch) error) error {
@@ -122,20 +129,20 @@ func (r *reader) due(value int64) time.Time {
 
 // fill puts the rows that are due in the batch.
 func (r *reader) fill(now time.Time) {
-	r.batch.Reset()
-	times, values := &r.batch.Columns[0], &r.batch.Columns[1]
-	for i := 0; i < batchRows && r.next < r.end; i++ {
-		at := now
-		if r.pace > 0 {
-			if at = r.due(r.next); at.After(now) {
-				return
-			}
-		}
-		times.Ints, values.Ints = append(times.Ints, at.UnixMicro()), append(values.Ints, r.next)
-		r.messages[i].Offset = r.next
-		r.batch.EndRow(record.Origin{Offset: r.next, Message: &r.messages[i]})
-		r.next++
+	count := int(min(batchRows, r.end-r.next))
+	if r.pace > 0 {
+		count = sort.Search(count, func(i int) bool { return r.due(r.next + int64(i)).After(now) })
 	}
+	times, values, origins, micros := r.times[:count], r.values[:count], r.origins[:count], now.UnixMicro()
+	for i := range count {
+		value := r.next + int64(i)
+		if r.pace > 0 {
+			micros = r.due(value).UnixMicro()
+		}
+		times[i], values[i], origins[i].Offset, r.messages[i].Offset = micros, value, value, value
+	}
+	r.batch.Columns[0].Ints, r.batch.Columns[1].Ints, r.batch.Origins = times, values, origins
+	r.next += int64(count)
 }
 
 func (r *reader) Offsets() connector.Offsets { return connector.Offsets{0: r.next} }

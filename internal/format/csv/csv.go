@@ -4,6 +4,8 @@ package csv
 import (
 	"fmt"
 	"strconv"
+	"sync"
+	"sync/atomic"
 
 	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/fault"
@@ -25,6 +27,9 @@ type decoder struct {
 	byName     bool
 	leastWidth int
 	outputs    *textio.Outputs
+	readers    sync.Pool
+	// lastTable is that of the latest file whose head was just one line of names.
+	lastTable atomic.Pointer[table]
 }
 
 // wanted says which column a field takes: that at position, from 1, or else the one with these folded names.
@@ -110,23 +115,34 @@ func newField(f *record.Field, values value.Options) (field, error) {
 	return field{parser: parser, plain: parser.Plain()}, nil
 }
 
-// Decode reads the head of the file for every range, so that ranges share nothing.
+// takeReader returns one that has served another range, if there is one.
+func (d *decoder) takeReader() (*rowReader, error) {
+	if r, ok := d.readers.Get().(*rowReader); ok {
+		return r, nil
+	}
+	fields, err := d.newFields()
+	return &rowReader{fields: fields}, err
+}
+
+// Decode reads the head of the file for every range, so that no range waits for another.
 func (d *decoder) Decode(file format.File, r format.Range, emit func(*record.Batch) error) (format.Extent, error) {
 	extent := format.Extent{Start: r.Start}
-	fields, err := d.newFields()
+	rows, err := d.takeReader()
 	if err != nil {
 		return extent, err
 	}
+	defer d.readers.Put(rows)
 	w, err := textio.Open(file, d.enc, r)
 	if err != nil {
 		return extent, err
 	}
 	defer w.Close()
-	table, err := d.readHead(w, fields)
+	table, err := d.readHead(w, rows.fields)
 	if err != nil {
 		return extent, err
 	}
-	rows := newRowReader(w, table, fields)
+	rows.window, rows.lines = w, 0
+	rows.start(table, w.Encoding)
 	if r.Start == 0 {
 		rows.lines = table.headLines
 	}

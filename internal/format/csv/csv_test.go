@@ -73,7 +73,7 @@ func cells(batch *record.Batch) (rows [][]string) {
 			case col.IsNull(row):
 				values = append(values, "NULL")
 			case col.Elements != nil || col.Type == record.Record:
-				values = append(values, string(jsonl.AppendValue(nil, &batch.Schema[i], col, row)))
+				values = append(values, string(jsonl.ShapeOf(batch.Schema[i].Children()).AppendValue(nil, col, row)))
 			default:
 				values = append(values, string(value.AppendText(nil, col, row)))
 			}

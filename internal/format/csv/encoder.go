@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -46,7 +47,7 @@ func NewEncoder(w io.Writer, schema record.Schema, o WriteOptions) (format.Encod
 			r.quoted[c] = 1
 		}
 		for _, f := range schema {
-			r.bare = append(r.bare, isBare(&f, delimiter))
+			r.bare, r.shapes = append(r.bare, isBare(&f, delimiter)), append(r.shapes, jsonl.ShapeOf(f.Children()))
 		}
 		if !encoding.IsUTF8() {
 			r.encoder = encoding.NewEncoder()
@@ -75,11 +76,11 @@ func namesOf(schema record.Schema) *record.Batch {
 	return names
 }
 
-// isBare reports whether no value of the field needs quotes or looks like a formula, as -Infinity does.
+// isBare reports whether no value of the field needs quotes or, -Infinity aside, looks like a formula.
 func isBare(f *record.Field, delimiter byte) bool {
 	switch f.Type {
-	case record.Int64, record.Numeric, record.BigNumeric, record.Bool, record.Date, record.Time, record.DateTime, record.Timestamp:
-		return f.Mode != record.Repeated && !strings.ContainsRune("-.:", rune(delimiter))
+	case record.Int64, record.Float64, record.Numeric, record.BigNumeric, record.Bool, record.Date, record.Time, record.DateTime, record.Timestamp:
+		return f.Mode != record.Repeated && !strings.ContainsRune("+-.:", rune(delimiter))
 	default:
 		return false
 	}
@@ -89,9 +90,10 @@ type rowWriter struct {
 	schema    record.Schema
 	delimiter byte
 	escapes   bool
-	// quoted is 1 for each byte that calls for quotes. bare has an entry for each column.
+	// quoted is 1 for each byte that calls for quotes. bare and shapes have an entry for each column.
 	quoted [256]uint8
 	bare   []bool
+	shapes []jsonl.Shape
 	// encoder is nil for UTF-8.
 	encoder    *charset.Encoder
 	cell, line []byte
@@ -103,7 +105,7 @@ func (w *rowWriter) appendText(dst []byte, batch *record.Batch, column, row int)
 	case col.IsNull(row):
 		return dst
 	case col.Elements != nil || col.Type == record.Record:
-		return jsonl.AppendValue(dst, &w.schema[column], col, row)
+		return w.shapes[column].AppendValue(dst, col, row)
 	default:
 		return value.AppendText(dst, col, row)
 	}
@@ -123,7 +125,7 @@ func (w *rowWriter) appendRow(dst []byte, batch *record.Batch, row int) ([]byte,
 			if len(w.bare) == 1 { // most readers pass over an empty line
 				line = append(line, `""`...)
 			}
-		case bare:
+		case bare && (col.Type != record.Float64 || !math.IsInf(col.Floats[row], -1)):
 			line = value.AppendText(line, col, row)
 		default:
 			line = w.protect(w.appendText(line, batch, column, row), len(line))
@@ -150,24 +152,30 @@ func (w *rowWriter) appendRow(dst []byte, batch *record.Batch, row int) ([]byte,
 // protect quotes the cell at line[start:] if it needs that, and keeps it from being run as a formula.
 func (w *rowWriter) protect(line []byte, start int) []byte {
 	cell := line[start:]
-	var quoted uint8
-	for _, c := range cell {
-		quoted |= w.quoted[c]
-	}
 	formula := w.escapes && isFormula(cell)
-	if quoted == 0 && !formula && len(cell) > 0 {
+	if !formula && len(cell) > 0 && !w.needsQuotes(cell) {
 		return line
 	}
 	w.cell = append(w.cell[:0], cell...)
 	if line = append(line[:start], '"'); formula {
 		line = append(line, '\'')
 	}
-	for _, c := range w.cell {
-		if line = append(line, c); c == '"' {
-			line = append(line, c)
-		}
+	for text := range bytes.SplitAfterSeq(w.cell, []byte(`"`)) {
+		line = append(append(line, text...), '"') // which doubles a quote, or closes the cell
 	}
-	return append(line, '"')
+	return line
+}
+
+func (w *rowWriter) needsQuotes(cell []byte) bool {
+	var found uint8
+	q := &w.quoted
+	for ; len(cell) >= 8; cell = cell[8:] {
+		found |= q[cell[0]] | q[cell[1]] | q[cell[2]] | q[cell[3]] | q[cell[4]] | q[cell[5]] | q[cell[6]] | q[cell[7]]
+	}
+	for _, c := range cell {
+		found |= q[c]
+	}
+	return found != 0
 }
 
 var scientific = regexp.MustCompile(`^-\d*\.?\d+[eE][-+]?\d+$`)

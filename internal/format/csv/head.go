@@ -22,7 +22,7 @@ const (
 // sepLine is the first line by which a file tells Excel its delimiter.
 var sepLine = regexp.MustCompile(`^(?i)"?sep=([^\r\n])"?[,;\t|]*(?:[\r\n]|$)`)
 
-// table is what the head of a file says about its rows.
+// table is what the head of a file says about its rows. It does not change.
 type table struct {
 	delimiter byte
 	width     int
@@ -52,6 +52,13 @@ type head struct {
 
 // readHead moves the window from the start of a file to the start of its data.
 func (d *decoder) readHead(w *textio.Window, fields []field) (*table, error) {
+	// Files that are loaded together mostly start alike, and matching the names is much of the work on a small one.
+	if t := d.lastTable.Load(); t != nil && t.layout.Encoding == w.Encoding.Name() {
+		if start, _, err := w.Peek(len(t.layout.Header)); err != nil || bytes.Equal(start, t.layout.Header) {
+			w.Advance(len(start))
+			return t, err
+		}
+	}
 	h := &head{
 		decoder: d, fields: fields, window: w, delimiters: []byte(",;\t|"),
 		scanner: scanner{enc: w.Encoding}, charset: w.Encoding.NewDecoder(),
@@ -65,6 +72,9 @@ func (d *decoder) readHead(w *textio.Window, fields []field) (*table, error) {
 	}
 	t.headLines, t.layout.Width = h.lines, t.width
 	t.layout.Format, t.layout.Encoding, t.layout.Delimiter = "csv", w.Encoding.Name(), string(t.delimiter)
+	if d.byName && t.headLines == 1 && bytes.HasSuffix(t.layout.Header, []byte("\n")) {
+		d.lastTable.Store(t)
+	}
 	return t, nil
 }
 

@@ -34,11 +34,12 @@ type rowReader struct {
 	sound             *record.Batch
 }
 
-func newRowReader(w *textio.Window, t *table, fields []field) *rowReader {
-	return &rowReader{
-		window: w, table: t, fields: fields,
-		scanner: scanner{delimiter: t.delimiter, enc: w.Encoding}, charset: w.Encoding.NewDecoder(),
+// start turns the reader to the rows of another file.
+func (r *rowReader) start(t *table, enc *charset.Encoding) {
+	if r.scanner.enc != enc {
+		r.charset = enc.NewDecoder()
 	}
+	r.table, r.scanner.delimiter, r.scanner.enc = t, t.delimiter, enc
 }
 
 // readUntil reads the rows that start before end, but for the file's last few.

@@ -33,10 +33,8 @@ func NewRowParser(schema record.Schema, o Options, values value.Options, layout 
 	if err != nil {
 		return nil, err
 	}
-	r := &rowReader{
-		table: t, fields: fields, out: &textio.Output{},
-		scanner: scanner{delimiter: t.delimiter, enc: charset.UTF8}, charset: charset.UTF8.NewDecoder(),
-	}
+	r := &rowReader{fields: fields, out: &textio.Output{}}
+	r.start(t, charset.UTF8)
 	return r.parseOne, nil
 }
 

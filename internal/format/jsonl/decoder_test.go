@@ -38,7 +38,7 @@ func read(t *testing.T, schema record.Schema, o value.Options, text string) (for
 func firstColumn(batch *record.Batch) []string {
 	values := make([]string, batch.Len())
 	for row := range values {
-		values[row] = string(jsonl.AppendValue(nil, &batch.Schema[0], &batch.Columns[0], row))
+		values[row] = string(jsonl.ShapeOf(batch.Schema[0].Children()).AppendValue(nil, &batch.Columns[0], row))
 	}
 	return values
 }
@@ -256,7 +256,7 @@ func TestCells(t *testing.T) {
 		if err := p.Append(&col, []byte(text)); err != nil {
 			got = err.Error()
 		} else {
-			got = string(jsonl.AppendValue(nil, &f, &col, 0))
+			got = string(jsonl.ShapeOf(f.Children()).AppendValue(nil, &col, 0))
 		}
 		if !strings.HasPrefix(got, want) {
 			t.Errorf("%q = %s, want %s", text, got, want)

@@ -12,23 +12,44 @@ import (
 
 // NewEncoder returns an encoder that writes each row as one line, with every column in the schema's order.
 func NewEncoder(w io.Writer, schema record.Schema) (format.Encoder, error) {
-	keys := make([][]byte, len(schema)) // what stands before each column's value
-	for i := range schema {
-		keys[i] = appendKey(nil, i, schema[i].Name)
-	}
+	shape := ShapeOf(schema)
 	return format.NewRowEncoder(w, func() format.RowFunc {
 		return func(text []byte, batch *record.Batch, row int) ([]byte, *record.BadRow) {
-			text = append(text, '{')
-			for i, key := range keys {
-				text = AppendValue(append(text, key...), &schema[i], &batch.Columns[i], row)
-			}
-			return append(text, "}\n"...), nil
+			return append(shape.AppendRow(text, batch.Columns, row), '\n'), nil
 		}
 	}), nil
 }
 
-// AppendValue appends one value of f as JSON: NULL, lists and records too.
-func AppendValue(dst []byte, f *record.Field, col *record.Column, row int) []byte {
+// Shape is the fields of an object, made ready for writing. That of a value with no fields is empty.
+type Shape []member
+
+type member struct {
+	// lead is what stands before the value.
+	lead  []byte
+	shape Shape
+}
+
+// ShapeOf takes a schema, or a field's children.
+func ShapeOf(fields record.Schema) Shape {
+	shape := make(Shape, len(fields))
+	for i := range fields {
+		lead := append(appendString([]byte(",")[:min(i, 1)], []byte(fields[i].Name)), ':')
+		shape[i] = member{lead, ShapeOf(fields[i].Children())}
+	}
+	return shape
+}
+
+// AppendRow appends a row of the columns as an object.
+func (s Shape) AppendRow(dst []byte, columns []record.Column, row int) []byte {
+	dst = append(dst, '{')
+	for i := range s {
+		dst = s[i].shape.AppendValue(append(dst, s[i].lead...), &columns[i], row)
+	}
+	return append(dst, '}')
+}
+
+// AppendValue appends one value of a column: NULL, lists and records too.
+func (s Shape) AppendValue(dst []byte, col *record.Column, row int) []byte {
 	if col.IsNull(row) {
 		return append(dst, "null"...)
 	}
@@ -39,7 +60,7 @@ func AppendValue(dst []byte, f *record.Field, col *record.Column, row int) []byt
 			if at > start {
 				dst = append(dst, ',')
 			}
-			dst = AppendValue(dst, f, col.Elements, at)
+			dst = s.AppendValue(dst, col.Elements, at)
 		}
 		return append(dst, ']')
 	}
@@ -53,22 +74,10 @@ func AppendValue(dst []byte, f *record.Field, col *record.Column, row int) []byt
 			return value.AppendText(dst, col, row)
 		}
 	case record.Record, record.Range:
-		dst = append(dst, '{')
-		children := f.Children()
-		for i := range children {
-			dst = AppendValue(appendKey(dst, i, children[i].Name), &children[i], &col.Fields[i], row)
-		}
-		return append(dst, '}')
+		return s.AppendRow(dst, col.Fields, row)
 	default:
 	}
 	return append(value.AppendText(append(dst, '"'), col, row), '"')
-}
-
-func appendKey(dst []byte, index int, name string) []byte {
-	if index > 0 {
-		dst = append(dst, ',')
-	}
-	return append(appendString(dst, []byte(name)), ':')
 }
 
 // appendString escapes only what JSON demands.

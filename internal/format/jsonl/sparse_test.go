@@ -24,7 +24,7 @@ func TestAMissingKeyReadsAsNullAmongRowsOfAnyDensity(t *testing.T) {
 		for i := range schema {
 			member := fmt.Sprintf("%q:null", schema[i].Name)
 			if random.Float64() < share {
-				member = fmt.Sprintf("%q:%s", schema[i].Name, jsonl.AppendValue(nil, &schema[i], &values.Columns[i], row%values.Len()))
+				member = fmt.Sprintf("%q:%s", schema[i].Name, jsonl.ShapeOf(schema[i].Children()).AppendValue(nil, &values.Columns[i], row%values.Len()))
 				given = append(given, member)
 			}
 			all = append(all, member)

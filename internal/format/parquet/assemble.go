@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -29,10 +28,13 @@ func under(name string, err error) error {
 
 // assembler builds rows from the entries that the chunk readers hold.
 type assembler struct {
-	chunks  []chunkReader
-	marks   []cursor
-	text    []byte
-	showing bool // values are appended as JSON, and none is refused
+	chunks          []chunkReader
+	marks           []cursor
+	ends            []int // for each leaf, the entry after the rows being taken
+	offsets         []uint32
+	defs, otherDefs []uint8
+	text            []byte
+	showing         bool // values are appended as JSON, and none is refused
 }
 
 // appendRows adds n rows to the empty batch. The first has the given origin.
@@ -68,42 +70,6 @@ func (a *assembler) rewind() {
 	}
 }
 
-// appendColumns takes n rows a column at a time, and gives up at the first fault.
-func (a *assembler) appendColumns(batch *record.Batch, bindings []binding, n int) bool {
-	for i := range bindings {
-		b, col := &bindings[i], &batch.Columns[i]
-		for left := n; left > 0; {
-			var err error
-			run := a.flatRun(b, left)
-			if run > 0 {
-				c := &a.chunks[b.first]
-				err = b.converter.append(col, &c.values, c.at.value, c.at.value+run, &a.text)
-				c.at = cursor{c.at.entry + run, c.at.value + run}
-			} else {
-				err = a.appendField(b, col, 0)
-			}
-			if err != nil {
-				return false
-			}
-			left -= max(run, 1)
-		}
-	}
-	return true
-}
-
-// flatRun returns how many of the next n rows are plain values: not lists or records, and with no NULL between.
-func (a *assembler) flatRun(b *binding, n int) int {
-	if b.list != nil || b.fields != nil {
-		return 0
-	}
-	if c := &a.chunks[b.first]; b.node.optional {
-		if null := bytes.IndexByte(c.defs[c.at.entry:][:n], 0); null >= 0 {
-			return null
-		}
-	}
-	return n
-}
-
 // appendRow takes one row, as a good or a bad one.
 func (a *assembler) appendRow(batch *record.Batch, p *plan, origin record.Origin) error {
 	a.mark()
@@ -120,7 +86,7 @@ func (a *assembler) appendRow(batch *record.Batch, p *plan, origin record.Origin
 	if a.showing = false; err != nil {
 		return err
 	}
-	origin.Raw = jsonl.AppendValue(nil, &p.shown, &row, 0)
+	origin.Raw = jsonl.ShapeOf(p.shown.Fields).AppendRow(nil, row.Fields, 0)
 	batch.Reject(record.BadRow{Origin: origin, Column: bad.path, Reason: bad.Error()})
 	return nil
 }
@@ -168,7 +134,7 @@ func (a *assembler) appendValue(b *binding, col *record.Column, rep uint8) error
 		if err := a.appendFields(b.fields, col.Fields, rep); err != nil || col.Type != record.Range {
 			return err
 		}
-		return checkRange(col)
+		return checkRange(col, col.Len()-1)
 	}
 	if !lead.take(rep, b.node.def) {
 		return errLevels
@@ -195,9 +161,9 @@ func (a *assembler) skip(b *binding, n *node, rep, def uint8) error {
 	return nil
 }
 
-// checkRange tests the last row of a RANGE column.
-func checkRange(col *record.Column) error {
-	start, end, row := &col.Fields[0], &col.Fields[1], col.Len()-1
+// checkRange tests a row of a RANGE column.
+func checkRange(col *record.Column, row int) error {
+	start, end := &col.Fields[0], &col.Fields[1]
 	if !start.IsNull(row) && !end.IsNull(row) && start.Ints[row] >= end.Ints[row] {
 		return &valueError{err: errors.New("a RANGE must start before it ends; correct it, or read it as a RECORD")}
 	}

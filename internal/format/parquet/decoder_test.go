@@ -100,7 +100,7 @@ func TestOtherTypes(t *testing.T) {
 	}
 	var got []string
 	for i := range result.Schema {
-		got = append(got, shape(result.Schema[i:i+1])+" "+string(jsonl.AppendValue(nil, &result.Schema[i], &result.Columns[i], 0)))
+		got = append(got, shape(result.Schema[i:i+1])+" "+string(jsonl.ShapeOf(result.Schema[i].Children()).AppendValue(nil, &result.Columns[i], 0)))
 	}
 	sameRows(t, got, []string{
 		`u8:INT64 255`, `u32:INT64 4294967295`, `u64:INT64 9223372036854775807`,

@@ -78,17 +78,25 @@ func (w *Window) start(declared *charset.Encoding, r format.Range) error {
 	if err := w.open(0, length); err != nil {
 		return err
 	}
-	head, err := io.ReadAll(io.LimitReader(w.src, utf8.UTFMax))
-	if err != nil {
+	if err := w.read(utf8.UTFMax, HeadBytes/2); err != nil {
 		return err
+	}
+	head := w.buf
+	if w.marked { // in another encoding it may be half of a character
+		head = head[:len(head)+1]
 	}
 	enc, mark, err := declared.ForFile(head)
 	if err != nil {
 		return err
 	}
-	w.Encoding, w.base, w.src = enc, int64(mark), io.MultiReader(bytes.NewReader(head[mark:]), w.src)
+	w.Encoding, w.next = enc, mark
 	if w.transcoded = !enc.ExtendsASCII(); w.transcoded {
-		w.src, w.Encoding = enc.Transcode(w.src)
+		rest := io.Reader(bytes.NewReader(bytes.Clone(head[mark:])))
+		if !w.eof {
+			rest = io.MultiReader(rest, w.src)
+		}
+		w.src, w.Encoding = enc.Transcode(rest)
+		w.buf, w.next, w.base, w.eof, w.marked = w.buf[:0], 0, int64(mark), false, false
 	}
 	if r.Start == 0 && !w.Encoding.IsUTF8() {
 		return w.refuseUTF8()

@@ -7,8 +7,32 @@ import (
 
 // load reads a column, or a field that lies at a path inside RECORD columns.
 func (p *patcher) load(of record.Field, path ...int) term {
-	f, first, rest := p.frame, path[0], path[1:]
-	find := func() *record.Column {
+	f, find := p.frame, p.frame.finder(path)
+	t := p.ofRow(of, func() any {
+		if col := find(); col != nil {
+			return f.read(col, f.row)
+		}
+		return nil
+	})
+	t.path = path
+	return p.unboxLoad(t, find)
+}
+
+// loadEach reads one field of each RECORD in the list at a path, and spares building the others.
+func (p *patcher) loadEach(of record.Field, path []int, field int) term {
+	f, find := p.frame, p.frame.finder(path)
+	return p.ofRow(of, func() any {
+		if col := find(); col != nil {
+			return f.readList(&col.Elements.Fields[field], col, f.row)
+		}
+		return nil
+	})
+}
+
+// finder returns a function that gives the column at a path, or nil if the row is NULL on the way.
+func (f *frame) finder(path []int) func() *record.Column {
+	first, rest := path[0], path[1:]
+	return func() *record.Column {
 		col := &f.batch.Columns[first]
 		for _, at := range rest {
 			if col.IsNull(f.row) {
@@ -21,14 +45,17 @@ func (p *patcher) load(of record.Field, path ...int) term {
 		}
 		return col
 	}
-	t := p.ofRow(of, func() any {
-		if col := find(); col != nil {
-			return f.read(col, f.row)
-		}
-		return nil
-	})
-	t.path = path
-	return p.unboxLoad(t, find)
+}
+
+// readList reads the elements that a row of the list spans.
+func (f *frame) readList(elements, list *record.Column, row int) []any {
+	start, end := list.Span(row)
+	f.spend((end - start) * elementCost)
+	values := make([]any, end-start)
+	for i := range values {
+		values[i] = f.read(elements, start+i)
+	}
+	return values
 }
 
 func (f *frame) read(col *record.Column, row int) any {
@@ -36,13 +63,7 @@ func (f *frame) read(col *record.Column, row int) any {
 		return nil
 	}
 	if col.Elements != nil {
-		start, end := col.Span(row)
-		f.spend((end - start) * elementCost)
-		list := make([]any, end-start)
-		for i := range list {
-			list[i] = f.read(col.Elements, start+i)
-		}
-		return list
+		return f.readList(col.Elements, col, row)
 	}
 	switch col.Type {
 	case record.Int64, record.Timestamp, record.Date, record.Time, record.DateTime:

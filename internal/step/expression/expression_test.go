@@ -83,7 +83,7 @@ func evaluate(batch *record.Batch, column, source string) string {
 	if e.Field.Mode == record.Repeated {
 		kind = "[]" + kind
 	}
-	return kind + " " + string(jsonl.AppendValue(nil, &e.Field, &out, 0))
+	return kind + " " + string(jsonl.ShapeOf(e.Field.Children()).AppendValue(nil, &out, 0))
 }
 
 // check runs lines of "expression => result". A reason need only hold the words that are given.

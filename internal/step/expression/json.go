@@ -33,9 +33,7 @@ func (p *patcher) json(t term) term {
 
 func (p *patcher) encodeJSON(t term, gives record.Field) term {
 	of := settled(t.of)
-	return call1(p, gives, p.formatter(of, func(dst []byte, col *record.Column, row int) []byte {
-		return jsonl.AppendValue(dst, &of, col, row)
-	}), t)
+	return call1(p, gives, p.formatter(of, jsonl.ShapeOf(of.Children()).AppendValue), t)
 }
 
 // settled gives the parts of a type that never hold a value some type that a column can have.

@@ -67,6 +67,12 @@ func (c *call) mapped(list term) term {
 		return list
 	}
 	body := c.each(list)
+	if member, ok := c.predicate.(*ast.MemberNode); ok && list.path != nil && list.of.Type == record.Record {
+		element, isElement := member.Node.(*ast.PointerNode)
+		if name, isName := member.Property.(*ast.StringNode); isElement && element.Name == "" && isName && !isList(body.of) {
+			return c.loadEach(listOf(body.of), list.path, list.of.Fields.Index(name.Value))
+		}
+	}
 	return c.loop("map", listOf(body.of), list, body)
 }
 
