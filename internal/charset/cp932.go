@@ -85,22 +85,9 @@ func (t *cp932Table) appendEach(col *record.Column, text []byte, spans []record.
 each:
 	for ; taken < len(spans); taken++ {
 		src, i := spans[taken].Of(text), 0
-		// Kanji and kana come in long runs, so they are first taken four at a time.
-		for ; i < len(src)-7; i, end = i+8, end+12 {
-			const firstBits = 0x8000_8000_8000_8000 // the first byte of a pair is never ASCII
-			four := binary.BigEndian.Uint64(src[i : i+8 : i+8])
-			if four&firstBits != firstBits {
-				break
-			}
-			a, b, c, d := t.pairs[four>>48], t.pairs[uint16(four>>32)], t.pairs[uint16(four>>16)], t.pairs[uint16(four)]
-			if (a&b&c&d)>>24 != 3 {
-				break
-			}
-			out := dst[end : end+13 : end+13]
-			binary.LittleEndian.PutUint32(out, a)
-			binary.LittleEndian.PutUint32(out[3:], b)
-			binary.LittleEndian.PutUint32(out[6:], c)
-			binary.LittleEndian.PutUint32(out[9:], d)
+		if len(src) >= 8 && binary.BigEndian.Uint64(src)&firstBits == firstBits {
+			i = t.putFours(dst[end:], src)
+			end += i / 2 * 3
 		}
 		for ; uint(i) < uint(len(src)); i++ {
 			first := src[i]
@@ -120,4 +107,22 @@ each:
 	}
 	col.Data = dst[:col.Offsets[len(col.Offsets)-1]]
 	return taken
+}
+
+// firstBits are set in four pairs, since the first byte of a pair is never ASCII.
+const firstBits = 0x8000_8000_8000_8000
+
+// putFours decodes the kanji and kana that src starts with, four at a time, and returns how much it read.
+func (t *cp932Table) putFours(dst, src []byte) (read int) {
+	for ; read < len(src)-7 && len(dst) > 12; read, dst = read+8, dst[12:] {
+		four := binary.BigEndian.Uint64(src[read : read+8])
+		a, b, c, d := t.pairs[four>>48], t.pairs[uint16(four>>32)], t.pairs[uint16(four>>16)], t.pairs[uint16(four)]
+		if (a&b&c&d)>>24 != 3 {
+			break
+		}
+		const text = 1<<24 - 1
+		binary.LittleEndian.PutUint64(dst, uint64(a&text)|uint64(b&text)<<24|uint64(c)<<48)
+		binary.LittleEndian.PutUint32(dst[8:], c>>16&0xFF|d<<8)
+	}
+	return read
 }

@@ -17,21 +17,29 @@ const (
 // and most rows are superseded before they become one.
 func pack(dst []byte, columns []record.Column, row int) []byte {
 	for i := range columns {
-		dst = packValue(dst, &columns[i], row)
+		switch col := &columns[i]; {
+		case col.IsNull(row):
+			dst = append(dst, packedNull)
+		case row < len(col.Ints):
+			dst = binary.NativeEndian.AppendUint64(append(dst, packedValue), uint64(col.Ints[row]))
+		case row < len(col.Floats):
+			dst = binary.NativeEndian.AppendUint64(append(dst, packedValue), math.Float64bits(col.Floats[row]))
+		default:
+			dst = packLarger(append(dst, packedValue), col, row)
+		}
 	}
 	return dst
 }
 
-func packValue(dst []byte, col *record.Column, row int) []byte {
-	if col.IsNull(row) {
-		return append(dst, packedNull)
-	}
-	switch dst = append(dst, packedValue); {
+// packLarger appends a value that is not NULL, and takes more than a word.
+func packLarger(dst []byte, col *record.Column, row int) []byte {
+	switch {
 	case col.Elements != nil:
 		first, end := col.Span(row)
 		dst = binary.NativeEndian.AppendUint32(dst, uint32(end-first))
+		elements := []record.Column{*col.Elements}
 		for element := first; element < end; element++ {
-			dst = packValue(dst, col.Elements, element)
+			dst = pack(dst, elements, element)
 		}
 		return dst
 	case col.Offsets != nil:
@@ -39,13 +47,9 @@ func packValue(dst []byte, col *record.Column, row int) []byte {
 		return append(binary.NativeEndian.AppendUint32(dst, uint32(len(data))), data...)
 	case col.Fields != nil:
 		return pack(dst, col.Fields, row)
-	case col.Type == record.Float64:
-		return binary.NativeEndian.AppendUint64(dst, math.Float64bits(col.Floats[row]))
-	case col.Type == record.Numeric:
+	default:
 		d := col.Decimals[row]
 		return binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(dst, uint64(d.Hi)), d.Lo)
-	default:
-		return binary.NativeEndian.AppendUint64(dst, uint64(col.Ints[row]))
 	}
 }
 

@@ -67,10 +67,10 @@ func (p *part) enqueue(ids *record.Column, fields []record.Column, row int, doub
 func (p *part) offer(batch *record.Batch, fields []record.Column) {
 	rereadable := batch.Source != nil && batch.Source.Reread != nil
 	p.newest.prefetch(p.hashes)
-	start := 0
+	start, row := 0, entry{source: batch.Source}
 	for i, q := range p.queue {
 		key := p.keys[start:q.versionEnd]
-		row := entry{data: key, idEnd: int32(q.idEnd - start), versionEnd: int32(len(key)), source: batch.Source}
+		row.data, row.idEnd, row.versionEnd = key, int32(q.idEnd-start), int32(len(key))
 		start = q.versionEnd
 		e := p.newest.vacate(&row, p.hashes[i])
 		if e == nil {
