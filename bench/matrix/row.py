@@ -52,6 +52,7 @@ class Row:
     output: Output = PARQUET
     steps: list = dataclasses.field(default_factory=list)
     source: dict = dataclasses.field(default_factory=dict)  # further keys of the source
+    declares: bool = True  # a schema, which Parquet can do without
     flags: tuple[str, ...] = ()
     command: Callable[[], list[str]] = lambda: [harness.KAKEHI, "run"]
     name: str = ""
@@ -63,7 +64,7 @@ class Row:
         return self.input.describe()
 
     def pipeline(self):
-        keys = {"format": "lines"} if self.input.format == "log" else {"schema": self.input.schema()}
+        keys = {"format": "lines"} if self.input.format == "log" else {"schema": self.input.schema()} if self.declares else {}
         if self.input.format == "csv":
             keys["nulls"] = [""]  # as the peers read an empty cell
         source = {"file": {"path": str(self.input.path()), **keys, **self.source}}

@@ -69,7 +69,7 @@ FILES = {
 }
 
 KEPT = ["id", "sold_at", "price"]
-DROPPED = ["email", "remark"]
+DROPPED = ["email", "remark", "price"]
 RENAMED = {"id": "sale_id", "city": "town"}
 DOMAIN = {
     "DuckDB": "SELECT *, split_part(email, '@', 2) AS domain FROM input",
@@ -140,6 +140,7 @@ STEPS = {
         SALES_PARQUET,
         {"DuckDB": f"SELECT * EXCLUDE ({', '.join(DROPPED)}) FROM input", "Polars": lambda rows, _: rows.drop(DROPPED)},
         steps=[{"drop": DROPPED}],
+        declares=False,
     ),
     "rename": Row(
         SALES,

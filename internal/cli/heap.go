@@ -8,7 +8,7 @@ import (
 )
 
 // leastHeap is how large the heap may grow however little of it is in use.
-const leastHeap = 48 << 20
+const leastHeap = 40 << 20
 
 // tuneCollector suits the garbage collector to a command that ends by itself, unless GOGC is set.
 // Each collection scans all that the linked clients set up, which is dear while the heap is small. And such a command

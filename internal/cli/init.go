@@ -57,6 +57,7 @@ With --example, writes one of these under examples/ instead, with its data and i
 			if len(args) == 0 {
 				return writeExample(command.ErrOrStderr(), flags.example)
 			}
+			tuneCollector()
 			return flags.printPipeline(command, args[0])
 		},
 	}

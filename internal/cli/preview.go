@@ -150,7 +150,7 @@ func previewNotes(pipeline *spec.Pipeline, preview *engine.Preview) []string {
 		notes = append(notes, "  there may be more further on; --scan reads on")
 	}
 	if len(preview.Unused) > 0 {
-		notes = append(notes, "  left out, as the schema does not name them: "+status.Some(preview.Unused))
+		notes = append(notes, "  left out, as the pipeline does not read them: "+status.Some(preview.Unused))
 	}
 	if counts.Bad() > 0 && pipeline.Rejects == nil {
 		notes = append(notes, "  a run would stop at the first bad row; to keep them aside, add `rejects: {path: rejects/}`")

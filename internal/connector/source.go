@@ -30,6 +30,8 @@ type Source interface {
 	List(ctx context.Context) ([]Input, error)
 	// Schema returns the schema of the rows that the listed inputs hold.
 	Schema(ctx context.Context, inputs []Input) (record.Schema, error)
+	// Narrow makes the rows have only these columns of a schema that the inputs told. It comes before any Read.
+	Narrow(columns record.Schema)
 	// Read passes a split's rows to emit, as [format.Decoder] does. It fails if the input has changed since List.
 	Read(ctx context.Context, split Split, emit func(*record.Batch) error) (format.Extent, error)
 	// Checksum identifies an input's contents. For a pipe it is known once the pipe is read.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
@@ -50,8 +49,6 @@ type Options struct {
 
 // complete fills in the defaults, and sets the env's retry policy.
 func (o *Options) complete(pipeline *spec.Pipeline) {
-	// One more than the cores keeps them busy while a worker waits for its turn or for the disk.
-	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0)+1)
 	o.RangeSize = cmp.Or(o.RangeSize, defaultRangeSize)
 	o.HoldSize = cmp.Or(o.HoldSize, defaultHoldSize)
 	o.Patience = cmp.Or(o.Patience, defaultPatience)

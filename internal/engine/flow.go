@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strconv"
@@ -92,4 +93,26 @@ func (f *Flow) newRunners() *runners {
 		r.sinks = append(r.sinks, chain.NewRunner())
 	}
 	return r
+}
+
+// learnSchema returns the schema of the inputs' rows, nil if there are none to tell it, and the pipeline for those rows.
+// Columns that the pipeline neither declares nor keeps past its first step are not read at all.
+func learnSchema(ctx context.Context, pipeline *spec.Pipeline, source connector.Source, inputs []connector.Input) (*spec.Pipeline, record.Schema, error) {
+	schema, err := source.Schema(ctx, inputs)
+	if err != nil || pipeline.Source.Config.Columns() != nil {
+		return pipeline, schema, err
+	}
+	kept, steps := step.Hoist(pipeline.Steps, schema)
+	if kept == nil {
+		return pipeline, schema, nil
+	}
+	source.Narrow(kept)
+	narrowed := *pipeline
+	narrowed.Steps = steps
+	return &narrowed, kept, nil
+}
+
+func (r *run) learnSchema(ctx context.Context, source connector.Source, inputs []connector.Input) (schema record.Schema, err error) {
+	r.pipeline, schema, err = learnSchema(ctx, r.pipeline, source, inputs)
+	return schema, err
 }

@@ -56,7 +56,7 @@ func (r *run) openInputs(ctx context.Context, inputs []connector.Input) (connect
 	if err != nil {
 		return nil, nil, err
 	}
-	schema, err := source.Schema(ctx, inputs)
+	schema, err := r.learnSchema(ctx, source, inputs)
 	return source, schema, err
 }
 

@@ -45,7 +45,7 @@ func (r *run) load(ctx context.Context, source connector.Source) error {
 	if noInput != nil && !errors.Is(noInput, connector.ErrNoInput) {
 		return noInput
 	}
-	schema, err := source.Schema(ctx, inputs)
+	schema, err := r.learnSchema(ctx, source, inputs)
 	if err != nil || schema == nil {
 		return errors.Join(err, noInput)
 	}

@@ -72,7 +72,7 @@ func (p *Preview) readFiles(ctx context.Context, pipeline *spec.Pipeline, config
 	if err != nil {
 		return err
 	}
-	schema, err := source.Schema(ctx, inputs)
+	pipeline, schema, err := learnSchema(ctx, pipeline, source, inputs)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -75,26 +76,29 @@ func (r *run) read(ctx context.Context, source connector.Source, work iter.Seq[t
 	group, ctx := errgroup.WithContext(ctx)
 	queue := make(chan task)
 	ordered := slices.ContainsFunc(r.targets, func(t *target) bool { return t.Ordered })
-	for range r.Workers {
-		group.Go(func() error {
-			var w *worker
-			for t := range queue {
-				if w == nil {
-					w = &worker{commitCtx: commitCtx, source: source, lane: d.newLane(r.flow.newRunners()), ordered: ordered, needsLine: r.flow.readsLine()}
-				}
-				if err := w.do(ctx, t); err != nil {
-					return err
-				}
-				r.Progress.Bytes.Add(t.bytes)
+	serve := func() error {
+		var w *worker
+		for t := range queue {
+			if w == nil {
+				w = &worker{commitCtx: commitCtx, source: source, lane: d.newLane(r.flow.newRunners()), ordered: ordered, needsLine: r.flow.readsLine()}
 			}
-			return nil
-		})
+			if err := w.do(ctx, t); err != nil {
+				return err
+			}
+			r.Progress.Bytes.Add(t.bytes)
+		}
+		return nil
 	}
 	turn := make(chan position, 1)
 	turn <- from
 	group.Go(func() error {
 		defer close(queue)
+		workers := 0
 		for t := range work {
+			if workers < r.workersFor(t.files[0]) {
+				workers++
+				group.Go(serve)
+			}
 			next := make(chan position, 1)
 			t.turn, t.next, turn = turn, next, next
 			select {
@@ -109,6 +113,15 @@ func (r *run) read(ctx context.Context, source connector.Source, work iter.Seq[t
 		return position{}, err
 	}
 	return <-turn, nil
+}
+
+// workersFor gives each core a worker, and adds one to keep them busy if another may be waiting for the network.
+func (r *run) workersFor(input *file) int {
+	workers, remote := runtime.GOMAXPROCS(0), r.Env.Blobs.Remote
+	if remote(input.Name) || slices.ContainsFunc(r.targets, func(t *target) bool { return t.StagePrefix == "" || remote(t.StagePrefix) }) {
+		workers++
+	}
+	return cmp.Or(r.Workers, workers)
 }
 
 // worker reads tasks into its lane.

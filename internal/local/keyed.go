@@ -35,17 +35,6 @@ type KeyedRows struct {
 // KeyedRows returns those of a table.
 func (t *Tx) KeyedRows(table string) KeyedRows { return KeyedRows{t, "keyed_rows", table} }
 
-// WithScratchRows lends work an empty set. It lies in a temporary file, so it is neither journalled nor synced.
-func (t *Tx) WithScratchRows(work func(KeyedRows) error) error {
-	if err := t.exec("CREATE TEMP TABLE scratch_rows" + keyedColumns + "PRAGMA temp.cache_size = -32768"); err != nil {
-		return err
-	}
-	if err := work(KeyedRows{tx: t, in: "scratch_rows"}); err != nil {
-		return err // rolling back drops the table
-	}
-	return t.exec("DROP TABLE scratch_rows")
-}
-
 // Put stores each row unless its key has one with a greater sequence. Of equals, the later stays.
 // It visits each page once, so few large calls are much quicker than many small ones.
 func (k KeyedRows) Put(rows []KeyedRow) error {
@@ -66,25 +55,6 @@ func (k KeyedRows) Put(rows []KeyedRow) error {
 		}
 		_, err := statement.ExecContext(k.tx.ctx, args...)
 		return err
-	})
-}
-
-// Match passes the rows that have one of the keys to each, and from then on List leaves them out.
-func (k KeyedRows) Match(keys [][]byte, each func(KeyedRow) error) error {
-	query := func(count int) string {
-		return "UPDATE OR FAIL " + k.in + " SET matched = 1 WHERE table_name = ? AND key IN (" + repeat("?", count) + ") RETURNING key, sequence, data"
-	}
-	args := []any{k.owner}
-	return inGroups(k.tx, keys, query, func(statement *sql.Stmt, keys [][]byte) error {
-		args = args[:1]
-		for _, key := range keys {
-			args = append(args, key)
-		}
-		rows, err := statement.QueryContext(k.tx.ctx, args...)
-		if err != nil {
-			return err
-		}
-		return scanKeyedRows(rows, func(row KeyedRow) (bool, error) { return true, each(row) })
 	})
 }
 

@@ -91,7 +91,7 @@ func (s *Summary) Lines() []string {
 		}
 	}
 	if list := s.UnusedColumns.List; len(list) > 0 {
-		lines = append(lines, "  left out, as the schema does not name them: "+Some(list))
+		lines = append(lines, "  left out, as the pipeline does not read them: "+Some(list))
 	}
 	if list := s.UnusedMembers.List; len(list) > 0 {
 		lines = append(lines, "  not read from the archives: "+Some(list))

@@ -66,6 +66,21 @@ func (r Rename) compile(in record.Schema, _ map[string]string) (plan, error) {
 	return plan{schema: out, start: func() func(*pass) { return func(*pass) {} }}, nil
 }
 
+// Hoist returns the columns that a leading select or drop keeps, and steps that do the same with those alone.
+// With no such step, or a faulty one, the columns are nil.
+func Hoist(configs []Config, in record.Schema) (kept record.Schema, hoisted []Config) {
+	if len(configs) == 0 {
+		return nil, nil
+	}
+	switch first := configs[0].Settings.(type) {
+	case *Select, *Drop:
+		if p, err := first.compile(in, nil); err == nil {
+			return p.schema, slices.Concat([]Config{{Kind: configs[0].Kind, Settings: Select(p.schema.Names())}}, configs[1:])
+		}
+	}
+	return nil, nil
+}
+
 // arrange is the step that keeps the columns at these positions.
 func arrange(in record.Schema, kept []int) plan {
 	out := make(record.Schema, len(kept))

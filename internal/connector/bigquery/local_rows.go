@@ -131,10 +131,10 @@ func keyedRows(rows *record.Column, batch *record.Batch, key, order []int) []loc
 }
 
 // readKeyed replaces the batch's rows with the next few after a key, and returns the key of the last.
-func readKeyed(rows local.KeyedRows, after []byte, reader *protoReader, batch *record.Batch) (last []byte, err error) {
+func readKeyed(list func([]byte, func(local.KeyedRow) (bool, error)) error, after []byte, reader *protoReader, batch *record.Batch) (last []byte, err error) {
 	batch.Reset()
 	size := 0
-	err = rows.List(after, func(row local.KeyedRow) (bool, error) {
+	err = list(after, func(row local.KeyedRow) (bool, error) {
 		last, size = append(last[:0], row.Key...), size+len(row.Key)+len(row.Data)
 		return size < chunkBytes, reader.readRow(row.Data, batch)
 	})
@@ -165,7 +165,7 @@ func (p *localPage) parse(token string) error {
 // next replaces the batch's rows with those that follow. At the end it leaves none.
 func (p *localPage) next(tx *local.Tx, name tableName, batch *record.Batch) (err error) {
 	if p.left <= 0 {
-		p.key, err = readKeyed(tx.KeyedRows(name.String()), p.key, newProtoReader(batch.Schema, batch.Schema), batch)
+		p.key, err = readKeyed(tx.KeyedRows(name.String()).List, p.key, newProtoReader(batch.Schema, batch.Schema), batch)
 		return err
 	}
 	chunk, err := tx.NextChunk(name.String(), p.chunk, math.MinInt64, math.MaxInt64)

@@ -9,8 +9,8 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 )
 
-// pickBytes is about how much of the source is sorted in memory before the store gets it.
-const pickBytes = 24 << 20
+// pickBytes is about how much of the source is held in memory.
+const pickBytes = 48 << 20
 
 // localUpsert is one MERGE by key. The store picks the source's newest row for each key,
 // and the target is read a chunk at a time, so memory grows with neither.
@@ -19,7 +19,7 @@ type localUpsert struct {
 	merge
 	// reader reads the source's rows into the target's columns.
 	reader *protoReader
-	newest local.KeyedRows
+	newest *local.Scratch
 }
 
 func (e *tableEdit) upsert(m merge) error {
@@ -27,10 +27,10 @@ func (e *tableEdit) upsert(m merge) error {
 	if u.reader.defaulted != "" {
 		return refuseDefault(u.reader.defaulted)
 	}
-	return e.tx.WithScratchRows(u.run)
+	return e.tx.WithScratch(pickBytes, u.run)
 }
 
-func (u *localUpsert) run(scratch local.KeyedRows) error {
+func (u *localUpsert) run(scratch *local.Scratch) error {
 	u.newest = scratch
 	if err := u.pickNewest(); err != nil {
 		return err
@@ -45,9 +45,7 @@ func (u *localUpsert) pickNewest() error {
 	staged := record.NewBatch(slices.Concat(u.columns, orderColumns))
 	keys := u.by.in(staged.Schema)
 	order := slices.Concat(keys.version, positions(staged.Schema, orderColumns.Names()))
-	var held []local.KeyedRow
-	size := 0
-	err := eachChunk(u.tx, u.source.String(), math.MinInt64, math.MaxInt64, func(chunk local.Chunk) error {
+	return eachChunk(u.tx, u.source.String(), math.MinInt64, math.MaxInt64, func(chunk local.Chunk) error {
 		if err := decodeChunk(chunk, staged); err != nil {
 			return err
 		}
@@ -55,20 +53,8 @@ func (u *localUpsert) pickNewest() error {
 		if len(bad) > 0 {
 			return invalid("a row does not fit table %s: %s", u.name, bad[0].message)
 		}
-		const perRow = 128 // its key, sequence and slices
-		held = append(held, keyedRows(&rows, staged, keys.key, order)...)
-		if size += len(rows.Data) + perRow*rows.Len(); size < pickBytes {
-			return nil
-		}
-		err := u.newest.Put(held)
-		clear(held)
-		held, size = held[:0], 0
-		return err
+		return u.newest.Put(keyedRows(&rows, staged, keys.key, order))
 	})
-	if err != nil {
-		return err
-	}
-	return u.newest.Put(held)
 }
 
 // update rewrites a chunk if the source has a row for one of its keys that is no older.
@@ -118,7 +104,7 @@ func (u *localUpsert) update(chunk local.Chunk) error {
 
 func (u *localUpsert) insertUnmatched() (err error) {
 	for after := []byte(nil); ; {
-		if after, err = readKeyed(u.newest, after, u.reader, u.batch); err != nil || u.batch.Len() == 0 {
+		if after, err = readKeyed(u.newest.List, after, u.reader, u.batch); err != nil || u.batch.Len() == 0 {
 			return err
 		}
 		chunk, err := u.encodeChunk(u.batch)

@@ -139,6 +139,8 @@ func (s *source) Schema(ctx context.Context, inputs []connector.Input) (record.S
 	return s.schema, nil
 }
 
+func (s *source) Narrow(columns record.Schema) { s.schema = columns }
+
 func (s *source) Read(ctx context.Context, split connector.Split, emit func(*record.Batch) error) (extent format.Extent, err error) {
 	err = s.unpack(ctx, &split.Input, func(m member) error {
 		decoder, err := s.decoders[m.format]()

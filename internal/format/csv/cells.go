@@ -121,10 +121,10 @@ func (r *rowReader) checkHeaders(data []byte, g *grid) {
 		if len(header) != r.table.width {
 			continue
 		}
-		name := header[last]
+		// The last cell's first byte rules most rows out, unless a byte-order mark may come before it.
+		name, sure := header[last], last > 0 && header[last] != ""
 		for row, c := range g.column(last) {
-			unlike := last > 0 && name != "" && (c.Start == c.End || data[c.Start] != name[0])
-			if !unlike && r.repeats(data, g, row, header) {
+			if (!sure || int(c.Start) < len(data) && data[c.Start] == name[0]) && r.repeats(data, g, row, header) {
 				r.fault(row, "", errRepeatsHeader)
 			}
 		}

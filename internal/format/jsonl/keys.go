@@ -27,7 +27,8 @@ type key struct {
 	quoted  string // as it is written, quotes included
 	columns []int  // the children that read it
 	// plain is the fast path of the child, if there is just one.
-	plain value.PlainJSON
+	plain  value.PlainJSON
+	column int
 
 	// next is the key that followed it last time, and lead all that stood between their values, such as `, "name": `.
 	// Rows mostly keep one order and one spacing, so that is tried first.
@@ -50,7 +51,7 @@ type objectState struct {
 // nextKey reads on from the value of previous to the next value, and returns its key, or nil past the object's end.
 func (r *reader) nextKey(n *node, state *objectState, previous *key) (*key, error) {
 	start := r.Pos
-	if previous.next != nil && previous.lead.starts(r.Text[start:]) {
+	if previous.next != nil && bytes.HasPrefix(r.Text[start:], previous.lead.text) {
 		r.Pos += len(previous.lead.text)
 		return previous.next, nil
 	}
@@ -90,7 +91,7 @@ func (r *reader) key(n *node, state *objectState) (k *key, remembered bool, err 
 		return nil, false, err
 	}
 	if len(k.columns) == 1 {
-		k.plain = n.children[k.columns[0]].plain
+		k.plain, k.column = n.children[k.columns[0]].plain, k.columns[0]
 	}
 	cost := len(k.quoted) + keyOverhead
 	if remembered = r.keyBytes+cost <= keyBudget; remembered {

@@ -1,9 +1,6 @@
 package jsonl
 
-import (
-	"bytes"
-	"encoding/binary"
-)
+import "encoding/binary"
 
 // headBytes is how much of a literal is compared a word at a time.
 const headBytes = 24
@@ -24,12 +21,9 @@ func (l *literal) set(text []byte) {
 	}
 }
 
-// starts reports whether text starts with the literal.
-func (l *literal) starts(text []byte) bool {
-	if len(text) < headBytes || len(l.text) > headBytes {
-		return bytes.HasPrefix(text, l.text)
-	}
-	return (binary.LittleEndian.Uint64(text)^l.words[0])&l.masks[0]|
+// differs reports whether text starts otherwise than the literal, which is no longer.
+func (l *literal) differs(text *[headBytes]byte) bool {
+	return (binary.LittleEndian.Uint64(text[:])^l.words[0])&l.masks[0]|
 		(binary.LittleEndian.Uint64(text[8:])^l.words[1])&l.masks[1]|
-		(binary.LittleEndian.Uint64(text[16:])^l.words[2])&l.masks[2] == 0
+		(binary.LittleEndian.Uint64(text[16:])^l.words[2])&l.masks[2] != 0
 }

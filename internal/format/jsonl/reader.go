@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -114,16 +115,24 @@ func (r *reader) object(n *node, columns []record.Column) error {
 // It returns the last key that it passed, and how many it took.
 func (r *reader) plainMembers(k *key, given []*key, columns []record.Column) (last *key, taken int) {
 	rest := r.Text[r.Pos:]
-	for ; k.next != nil && k.next.plain != nil && k.lead.starts(rest); taken++ {
-		i, text := k.next.columns[0], rest[len(k.lead.text):]
+	for next := k.next; next != nil && next.plain != nil; next = k.next {
+		lead, i := &k.lead, next.column
+		if len(rest) >= headBytes && len(lead.text) <= headBytes {
+			if lead.differs((*[headBytes]byte)(rest)) {
+				break
+			}
+		} else if !bytes.HasPrefix(rest, lead.text) {
+			break
+		}
 		if given[i] != nil {
 			break
 		}
-		size := k.next.plain(&columns[i], text)
+		text := rest[len(lead.text):]
+		size := next.plain(&columns[i], text)
 		if size == 0 {
 			break
 		}
-		given[i], k, rest = k.next, k.next, text[size:]
+		given[i], k, rest, taken = next, next, text[size:], taken+1
 	}
 	r.Pos = len(r.Text) - len(rest)
 	return k, taken

@@ -48,6 +48,11 @@ func (b *bounds) addFloats(words []int64) {
 func (b *bounds) addArrays(data []byte, offsets []uint32, signed bool) {
 	for i, end := range offsets[1:] {
 		array := data[offsets[i]:end]
+		if len(array) >= 8 && !signed {
+			if first := binary.BigEndian.Uint64(array); b.minHead.hi < first && first < b.maxHead.hi {
+				continue
+			}
+		}
 		// Their heads show most to be within the bounds.
 		if h := rank(headOf(array), signed); !b.minHead.less(h) || !h.less(b.maxHead) {
 			b.addArray(array, h, signed)

@@ -18,7 +18,7 @@ import (
 // A page ends with the batch that takes it past either of these. Small pages are compressed while
 // they are still in the processor's cache, and leave little for the serial flush.
 const (
-	pageBytes   = 64 << 10
+	pageBytes   = 128 << 10
 	pageEntries = 16 << 10
 )
 
@@ -175,11 +175,21 @@ func (c *chunkWriter) addArrays(col *record.Column, nulls []bool) {
 		c.plain = append(grow(c.plain, len(data)), data...)
 		return
 	}
-	plain := grow(c.plain, len(data)+4*count)
+	at := len(c.plain)
+	plain := grow(c.plain, len(data)+4*count+headBytes)
+	plain, data = plain[:cap(plain)], data[:len(data)+headBytes]
 	for i, end := range offsets[1:] {
-		plain = appendArray(plain, data[offsets[i]:end], fixed)
+		start := offsets[i]
+		out := (*[4 + headBytes]byte)(plain[at:])
+		binary.LittleEndian.PutUint32(out[:], end-start)
+		if end-start <= headBytes { // a call would cost more than the copying
+			*(*[headBytes]byte)(out[4:]) = [headBytes]byte(data[start:])
+		} else {
+			copy(plain[at+4:], data[start:end])
+		}
+		at += 4 + int(end-start)
 	}
-	c.plain = plain
+	c.plain = plain[:at]
 }
 
 // endPage compresses the open page onto the end of pages.
