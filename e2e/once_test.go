@@ -84,7 +84,9 @@ func TestEachFileOnceWhateverMatchedIt(t *testing.T) {
 		b := p.writeNumbers("in/b.csv", 3, 5)
 		equal(t, p.run("run", "p.yaml", "--json").wantSaid("passed over 1 file", "in/a.csv").counts().Read, 2)
 		p.must(os.Symlink("in", p.path("link")))
-		for _, pattern := range []string{"in", "./in/../in/a.csv", p.path("in/b.csv"), "link/*.csv", "**/*.csv"} {
+		p.writeNumbers("linked/_SUCCESS", 0, 0)
+		p.must(os.Symlink("../in/b.csv", p.path("linked/a.csv")))
+		for _, pattern := range []string{"in", "linked", "./in/../in/a.csv", p.path("in/b.csv"), "link/*.csv", "**/*.csv"} {
 			p.run("run", "p.yaml", "-p", "input="+pattern).wantSaid("passed over")
 		}
 		p.wantRows(a, b)

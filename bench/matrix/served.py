@@ -74,7 +74,11 @@ class Bucket(Served):
         return run
 
     def collect(self, tool):
-        (tool.folder / self.output.file).write_bytes(self.request(tool.env, f"/download{self.OBJECTS}/{self.output.file}?alt=media"))
+        harness.apart(self.download, tool.env, self.output.file, tool.folder)
+
+    @classmethod
+    def download(cls, env, name, folder):
+        (folder / name).write_bytes(cls.request(env, f"/download{cls.OBJECTS}/{name}?alt=media"))
 
     @staticmethod
     def request(env, path, body=None):

@@ -16,6 +16,7 @@ import (
 	"github.com/kakehi/kakehi/internal/blob"
 	"github.com/kakehi/kakehi/internal/cloudtest/gcstest"
 	"github.com/kakehi/kakehi/internal/retry"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func cloudStore(t *testing.T) (*blob.Store, *gcstest.Server) {
@@ -35,17 +36,10 @@ func conform(t *testing.T, test func(t *testing.T, store *blob.Store, root strin
 	})
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func put(t *testing.T, store *blob.Store, path, text string) {
-	w := must(store.Create(t.Context(), path))
-	must(w.Write([]byte(text)))
-	must(0, w.Close())
+	w := verify.Must(store.Create(t.Context(), path))
+	verify.Must(w.Write([]byte(text)))
+	verify.Must(0, w.Close())
 }
 
 func read(t *testing.T, store *blob.Store, object blob.Object, offset, length int64) (string, error) {
@@ -61,11 +55,11 @@ func read(t *testing.T, store *blob.Store, object blob.Object, offset, length in
 func TestReadsArePinned(t *testing.T) {
 	conform(t, func(t *testing.T, store *blob.Store, root string) {
 		put(t, store, root+"a", "0123456789")
-		object := must(store.Stat(t.Context(), root+"a"))
-		if got := must(read(t, store, object, 2, 3)) + must(read(t, store, object, 8, -1)); got != "23489" {
+		object := verify.Must(store.Stat(t.Context(), root+"a"))
+		if got := verify.Must(read(t, store, object, 2, 3)) + verify.Must(read(t, store, object, 8, -1)); got != "23489" {
 			t.Errorf("read %q", got)
 		}
-		if must(store.CRC32C(t.Context(), object)) != crc32.Checksum([]byte("0123456789"), crc32.MakeTable(crc32.Castagnoli)) {
+		if verify.Must(store.CRC32C(t.Context(), object)) != crc32.Checksum([]byte("0123456789"), crc32.MakeTable(crc32.Castagnoli)) {
 			t.Error("the checksum is wrong")
 		}
 		put(t, store, root+"a", "other bytes")
@@ -86,7 +80,7 @@ func TestGlob(t *testing.T) {
 			"none/*": "", "none.csv": "",
 		} {
 			var got []string
-			for _, object := range must(store.Glob(t.Context(), root+pattern)) {
+			for _, object := range verify.Must(store.Glob(t.Context(), root+pattern)) {
 				got = append(got, strings.TrimPrefix(object.Path, root))
 			}
 			if !slices.Equal(got, strings.Fields(want)) {
@@ -98,26 +92,26 @@ func TestGlob(t *testing.T) {
 
 func TestMoveAndAbort(t *testing.T) {
 	conform(t, func(t *testing.T, store *blob.Store, root string) {
-		w := must(store.Create(t.Context(), root+"f/aborted"))
-		must(w.Write([]byte("x")))
+		w := verify.Must(store.Create(t.Context(), root+"f/aborted"))
+		verify.Must(w.Write([]byte("x")))
 		w.Abort()
 		put(t, store, root+"f/old", "old")
 		put(t, store, root+"f/.new", "new!")
-		must(0, store.Move(t.Context(), root+"f/.new", root+"f/old"))
-		if left := must(store.List(t.Context(), root+"f/")); len(left) != 1 || left[0].Size != 4 {
+		verify.Must(0, store.Move(t.Context(), root+"f/.new", root+"f/old"))
+		if left := verify.Must(store.List(t.Context(), root+"f/")); len(left) != 1 || left[0].Size != 4 {
 			t.Errorf("the folder holds %+v", left)
 		}
 		if err := store.Move(t.Context(), root+"f/.new", root+"f/old"); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("moving again: %v", err)
 		}
-		must(0, store.Remove(t.Context(), root+"f/never"))
+		verify.Must(0, store.Remove(t.Context(), root+"f/never"))
 	})
 }
 
 func TestSwap(t *testing.T) {
 	conform(t, func(t *testing.T, store *blob.Store, root string) {
-		first := must(store.Swap(t.Context(), root+"s", []byte("1"), ""))
-		second := must(store.Swap(t.Context(), root+"s", []byte("2"), first))
+		first := verify.Must(store.Swap(t.Context(), root+"s", []byte("1"), ""))
+		second := verify.Must(store.Swap(t.Context(), root+"s", []byte("2"), first))
 		for _, stale := range []string{"", first} {
 			if _, err := store.Swap(t.Context(), root+"s", []byte("3"), stale); !errors.Is(err, blob.ErrConflict) {
 				t.Errorf("a swap from %q: %v", stale, err)
@@ -140,8 +134,8 @@ func TestSwapWhoseReplyIsLost(t *testing.T) {
 		next.ServeHTTP(httptest.NewRecorder(), r)
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})
-	version := must(store.Swap(t.Context(), "gs://b/s", []byte("1"), ""))
-	if must(store.Swap(t.Context(), "gs://b/s", []byte("2"), version)); !lost.Load() {
+	version := verify.Must(store.Swap(t.Context(), "gs://b/s", []byte("1"), ""))
+	if verify.Must(store.Swap(t.Context(), "gs://b/s", []byte("2"), version)); !lost.Load() {
 		t.Error("no reply was lost")
 	}
 }
@@ -175,7 +169,7 @@ func once(t *testing.T, server *gcstest.Server, method string, f http.HandlerFun
 func TestAFileThatIsReplacedWhileItsReadIsCutOff(t *testing.T) {
 	store, server := cloudStore(t)
 	cutOff := func(next string) blob.Object {
-		object := must(store.Stat(t.Context(), "gs://b/s"))
+		object := verify.Must(store.Stat(t.Context(), "gs://b/s"))
 		once(t, server, http.MethodGet, func(w http.ResponseWriter, _ *http.Request) {
 			server.Put("b", "s", []byte(next))
 			w.Header().Set("X-Goog-Generation", object.Version)
@@ -196,7 +190,7 @@ func TestAFileThatIsReplacedWhileItsReadIsCutOff(t *testing.T) {
 func TestALateTokenAndALostUploadMayPass(t *testing.T) {
 	store, server := cloudStore(t)
 	once(t, server, http.MethodPost, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
-	version := must(store.Swap(t.Context(), "gs://b/s", []byte("1"), ""))
+	version := verify.Must(store.Swap(t.Context(), "gs://b/s", []byte("1"), ""))
 	once(t, server, http.MethodPost, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGone) })
 	if _, err := store.Swap(t.Context(), "gs://b/s", []byte("2"), version); !retry.Transient(err) {
 		t.Errorf("%v would not be tried again", err)

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func sizeOf(t *testing.T, dir, name string) int64 {
 	t.Helper()
 	info, err := os.Stat(filepath.Join(dir, name))
-	must(t, err)
+	verify.NoError(t, err)
 	return info.Size()
 }
 
@@ -21,14 +22,16 @@ func TestATrimmedLogKeepsTheFilesFlat(t *testing.T) {
 	s, other := newStore(t, dir), newStore(t, dir)
 	messages := []record.Message{{Data: make([]byte, 256<<10)}}
 	for i := range int64(64) {
-		must(t, s.Update(t.Context(), func(tx *Tx) error {
-			must(t, tx.AppendToLog("log", messages, time.Now()))
+		verify.NoError(t, s.Update(t.Context(), func(tx *Tx) error {
+			verify.NoError(t, tx.AppendToLog("log", messages, time.Now()))
 			return tx.TrimLog("log", i, 0)
 		}))
-		must(t, other.View(t.Context(), func(tx *Tx) error {
+
+		verify.NoError(t, other.View(t.Context(), func(tx *Tx) error {
 			_, err := tx.ReadLog("log", i, 1)
 			return err
 		}))
+
 	}
 	if db, wal := sizeOf(t, dir, "local.db"), sizeOf(t, dir, "local.db-wal"); db > 1<<20 || wal > 6<<20 {
 		t.Errorf("16 MiB passed through, and left %d bytes and a WAL of %d", db, wal)
@@ -38,10 +41,10 @@ func TestATrimmedLogKeepsTheFilesFlat(t *testing.T) {
 func TestAStoreThatIsMostlyFreeShrinks(t *testing.T) {
 	dir := t.TempDir()
 	s := newStore(t, dir)
-	must(t, s.Update(t.Context(), increment))
-	must(t, s.Update(t.Context(), func(tx *Tx) error { return tx.AddChunk("t", Chunk{Data: make([]byte, 9<<20)}) }))
-	must(t, s.Update(t.Context(), func(tx *Tx) error { return tx.DeleteChunks("t") }))
-	must(t, s.Close())
+	verify.NoError(t, s.Update(t.Context(), increment))
+	verify.NoError(t, s.Update(t.Context(), func(tx *Tx) error { return tx.AddChunk("t", Chunk{Data: make([]byte, 9<<20)}) }))
+	verify.NoError(t, s.Update(t.Context(), func(tx *Tx) error { return tx.DeleteChunks("t") }))
+	verify.NoError(t, s.Close())
 	if size := sizeOf(t, dir, "local.db"); size > 1<<20 || count(t, newStore(t, dir)) != 1 {
 		t.Errorf("the store has %d bytes, or has lost its counter", size)
 	}

@@ -15,18 +15,13 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/kakehi/kakehi/internal/verify"
+)
 
 func newStore(t *testing.T, dir string) *Store {
 	s := NewStore(dir)
-	t.Cleanup(func() { must(t, s.Close()) })
+	t.Cleanup(func() { verify.NoError(t, s.Close()) })
 	return s
 }
 
@@ -40,7 +35,7 @@ func increment(tx *Tx) error {
 
 func count(t *testing.T, s *Store) (n int) {
 	t.Helper()
-	must(t, s.View(t.Context(), func(tx *Tx) error { return tx.Get(Table, "counter", &n) }))
+	verify.NoError(t, s.View(t.Context(), func(tx *Tx) error { return tx.Get(Table, "counter", &n) }))
 	return n
 }
 
@@ -49,7 +44,7 @@ func TestProcessesShareANewStore(t *testing.T) {
 	if dir := os.Getenv(variable); dir != "" {
 		s := newStore(t, dir)
 		for range updates {
-			must(t, s.Update(t.Context(), increment))
+			verify.NoError(t, s.Update(t.Context(), increment))
 		}
 		return
 	}
@@ -66,7 +61,7 @@ func TestProcessesShareANewStore(t *testing.T) {
 			return err
 		})
 	}
-	must(t, group.Wait())
+	verify.NoError(t, group.Wait())
 	if got := count(t, newStore(t, dir)); got != processes*updates {
 		t.Errorf("counted %d updates, want %d", got, processes*updates)
 	}
@@ -75,10 +70,10 @@ func TestProcessesShareANewStore(t *testing.T) {
 func TestAWriterHoldsUpWritersAlone(t *testing.T) {
 	dir := t.TempDir()
 	first, second := newStore(t, dir), newStore(t, dir)
-	must(t, first.Update(t.Context(), increment))
+	verify.NoError(t, first.Update(t.Context(), increment))
 	givenUp := errors.New("given up")
 	err := first.Update(t.Context(), func(tx *Tx) error {
-		must(t, increment(tx))
+		verify.NoError(t, increment(tx))
 		if got := count(t, second); got != 1 {
 			t.Errorf("a reader sees %d, want 1", got)
 		}
@@ -107,10 +102,10 @@ func TestFilesArePrivate(t *testing.T) {
 		t.Skip("Windows has no file modes")
 	}
 	dir := filepath.Join(t.TempDir(), "local")
-	must(t, newStore(t, dir).Update(t.Context(), increment))
+	verify.NoError(t, newStore(t, dir).Update(t.Context(), increment))
 	for _, name := range []string{".", "local.db", "local.db-wal", "local.db-shm"} {
 		info, err := os.Stat(filepath.Join(dir, name))
-		must(t, err)
+		verify.NoError(t, err)
 		if info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", name, info.Mode())
 		}
@@ -119,7 +114,7 @@ func TestFilesArePrivate(t *testing.T) {
 
 func TestFormatVersions(t *testing.T) {
 	dir, released := t.TempDir(), migrations
-	must(t, newStore(t, dir).Update(t.Context(), increment))
+	verify.NoError(t, newStore(t, dir).Update(t.Context(), increment))
 
 	migrations = slices.Concat(released, []string{"UPDATE resources SET definition = '7';"})
 	got := count(t, newStore(t, dir))
@@ -133,7 +128,7 @@ func TestFormatVersions(t *testing.T) {
 }
 
 func TestChunksKeepTheirOrder(t *testing.T) {
-	must(t, newStore(t, t.TempDir()).Update(t.Context(), func(tx *Tx) error {
+	verify.NoError(t, newStore(t, t.TempDir()).Update(t.Context(), func(tx *Tx) error {
 		list := func(low, high int64) (data string) {
 			c, err := tx.NextChunk("t", 0, low, high)
 			for ; err == nil; c, err = tx.NextChunk("t", c.ID, low, high) {
@@ -142,12 +137,13 @@ func TestChunksKeepTheirOrder(t *testing.T) {
 			return data
 		}
 		for i, data := range []string{"a", "b", "c", "d"} {
-			must(t, tx.AddChunk("t", Chunk{Low: int64(10 * i), High: int64(10*i + 9), Data: []byte(data)}))
+			verify.NoError(t, tx.AddChunk("t", Chunk{Low: int64(10 * i), High: int64(10*i + 9), Data: []byte(data)}))
 		}
-		must(t, errors.Join(tx.AddChunk("other", Chunk{Data: []byte("x")}), tx.SetChunk(Chunk{ID: 1, Data: []byte("A")}), tx.DeleteChunk(3)))
+		verify.NoError(t, errors.Join(tx.AddChunk("other", Chunk{Data: []byte("x")}), tx.SetChunk(Chunk{ID: 1, Data: []byte("A")}), tx.DeleteChunk(3)))
 		if all, some := list(math.MinInt64, math.MaxInt64), list(19, 30); all != "Abd" || some != "bd" {
 			t.Errorf("got %q and %q", all, some)
 		}
 		return nil
 	}))
+
 }

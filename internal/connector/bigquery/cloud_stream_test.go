@@ -14,6 +14,7 @@ import (
 	"github.com/kakehi/kakehi/internal/cloudtest/bigquerytest"
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/retry"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestStreamRidesOutFaults(t *testing.T) {
@@ -71,7 +72,7 @@ func TestMissingPermissionStopsAStream(t *testing.T) {
 
 	w.inject(bigquerytest.Fault{Op: "write.append", Code: codes.PermissionDenied})
 	err := w.flush(w.begin(s), w.batch(members, "2,"))
-	if wantError(t, err, "roles/bigquery.dataEditor"); retry.Transient(err) {
+	if verify.Error(t, err, "roles/bigquery.dataEditor"); retry.Transient(err) {
 		t.Errorf("%v would be tried again", err)
 	}
 }
@@ -111,7 +112,7 @@ func TestARefusalThatWillNotPassStopsAStream(t *testing.T) {
 		fault.Op = "write.append"
 		w.inject(fault)
 		err := w.flush(w.begin(s), w.batch(members, "1,"))
-		if wantError(t, err, phrase); retry.Transient(err) {
+		if verify.Error(t, err, phrase); retry.Transient(err) {
 			t.Errorf("%v would be tried again", err)
 		}
 	}
@@ -187,5 +188,5 @@ func TestWriteAPIFollowsTheEnvironment(t *testing.T) {
 	w.wantRows("1,")
 	other.wantRows("2,")
 	_, err := open("", other.server.URL)
-	wantError(t, err, "set BIGQUERY_EMULATOR_HOST too")
+	verify.Error(t, err, "set BIGQUERY_EMULATOR_HOST too")
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func (w *world) inject(f bigquerytest.Fault) {
@@ -198,7 +199,7 @@ func TestViewIsRefused(t *testing.T) {
 	w.must(w.driver.createDataset(t.Context(), tableT, "US"))
 	w.must(w.driver.(*cloudDriver).tableOf(tableT).Create(t.Context(), &bigquery.TableMetadata{ViewQuery: "SELECT 1 AS id"}))
 	_, err := w.sink(Config{}, members).Inspect(t.Context())
-	wantError(t, err, "is of type VIEW")
+	verify.Error(t, err, "is of type VIEW")
 }
 
 func TestKindFollowsTheEnvironment(t *testing.T) {

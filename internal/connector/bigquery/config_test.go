@@ -10,6 +10,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestTableNames(t *testing.T) {
@@ -29,7 +30,7 @@ func TestTableNames(t *testing.T) {
 		"d.t`": "not a table's", "a.b.c.d": "not a project's", ".d.t": "not a project's", "d." + strings.Repeat("t", 1025): "1024 bytes",
 	} {
 		_, err := parseTableName(text)
-		wantError(t, err, want)
+		verify.Error(t, err, want)
 	}
 }
 
@@ -40,7 +41,7 @@ func TestModesTakeBeamsSpellings(t *testing.T) {
 			t.Errorf("%s: got %s, %v", text, write, err)
 		}
 	}
-	wantError(t, write.UnmarshalText([]byte("apend")), `did you mean "append"`)
+	verify.Error(t, write.UnmarshalText([]byte("apend")), `did you mean "append"`)
 	var create CreateMode
 	if err := create.UnmarshalText([]byte("CREATE_NEVER")); err != nil || create != CreateNever {
 		t.Errorf("got %s, %v", create, err)
@@ -60,7 +61,7 @@ func TestPartitionSpellings(t *testing.T) {
 		"week(d)": "month(column)", "day()": "cannot partition", "month(d, 1)": "cannot partition", "range(id)": "cannot partition",
 		"range(id, 0, x, 1)": "not an integer", "range(id, 5, 5, 1)": "above its start", "range(id, 0, 5, 0)": "above 0",
 	} {
-		wantError(t, new(Partitioning).UnmarshalText([]byte(text)), want)
+		verify.Error(t, new(Partitioning).UnmarshalText([]byte(text)), want)
 	}
 }
 
@@ -96,7 +97,7 @@ func TestCheckNamesTheKeyAtFault(t *testing.T) {
 	} {
 		c.config.Table = cmp.Or(c.config.Table, "d.t")
 		err := cmp.Or(c.config.Validate(), c.config.Check(schema, connector.FromLoad))
-		wantError(t, err, c.phrase)
+		verify.Error(t, err, c.phrase)
 		if key, ok := errors.AsType[*fault.KeyError](err); !ok || strings.Join(key.Path, ".") != c.path {
 			t.Errorf("%v is not under %s", err, c.path)
 		}
@@ -111,7 +112,7 @@ func TestCheckRefusesColumnsThatCannotBeLoaded(t *testing.T) {
 		"300 characters":                 {Name: strings.Repeat("あ", 301), Type: record.Int64},
 		"does not load INTERVAL":         {Name: "wait", Type: record.Interval},
 	} {
-		wantError(t, new(Config).Check(record.Schema{{Name: "r", Type: record.Record, Fields: record.Schema{f}}}, connector.FromLoad), want, `"r.`)
+		verify.Error(t, new(Config).Check(record.Schema{{Name: "r", Type: record.Record, Fields: record.Schema{f}}}, connector.FromLoad), want, `"r.`)
 	}
 }
 
@@ -126,7 +127,7 @@ func TestOnlyAppendAndUpsertTakeCommitAfterCommit(t *testing.T) {
 func TestStreamedUpsertNeedsAnOrderThatBigQueryKnows(t *testing.T) {
 	for want, newestBy := range map[string][]string{"or to false": nil, "the column is STRING": {"note"}, "4 columns at most": {"a", "b", "c", "d", "e"}} {
 		c := Config{Write: Upsert, Key: []string{"id"}, NewestBy: newestBy}
-		wantError(t, c.Check(versioned, connector.FromQueue), want)
+		verify.Error(t, c.Check(versioned, connector.FromQueue), want)
 		if err := c.Check(versioned, connector.FromWatch); err != nil && len(newestBy) < 2 {
 			t.Errorf("%v: %v", newestBy, err)
 		}

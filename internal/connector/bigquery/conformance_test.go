@@ -16,6 +16,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // TestConformance holds the local driver and the real client to the same behaviour.
@@ -292,7 +293,7 @@ func partitionsAreLimited(w *world) {
 	s := w.sink(Config{PartitionBy: by("day")}, members[1:])
 	part := w.begin(s).NewPart()
 	_, err := part.Write(days(0, 4001))
-	wantError(w.TB, errors.Join(err, part.Flush()), "more than 4000 partitions of day(day)")
+	verify.Error(w.TB, errors.Join(err, part.Flush()), "more than 4000 partitions of day(day)")
 
 	// The days before 1960 count as one.
 	w.must(w.stageBatch(s, days(firstPartitionedDay-5000, 5000+3999)).publish(w.Context()))
@@ -348,7 +349,7 @@ func allDifferencesAreReported(w *world) {
 	}})
 	ours := append(slices.Clone(members), address(record.String), record.Field{Name: "note", Type: record.String})
 	_, err := w.sink(Config{PartitionBy: by("day"), ClusterBy: []string{"id"}}, ours).Inspect(w.Context())
-	wantError(w.TB, err, `"id" is REPEATED INT64 in the table, and INT64 here`, `"address.zip" is INT64 in the table, and STRING here`,
+	verify.Error(w.TB, err, `"id" is REPEATED INT64 in the table, and INT64 here`, `"address.zip" is INT64 in the table, and STRING here`,
 		`"note" is not in the table`, `"owner" is REQUIRED in the table`, "partitioned by month(day), and partition_by is day(day)",
 		"clustered by nothing, and cluster_by is id")
 }
@@ -364,9 +365,9 @@ func unfitDestinationsAreRefused(w *world) {
 	} {
 		s := w.sink(config, members)
 		_, err := s.Inspect(w.Context())
-		wantError(w.TB, err, want)
+		verify.Error(w.TB, err, want)
 		_, err = s.Claim(w.Context(), connector.Mark{})
-		wantError(w.TB, err, want)
+		verify.Error(w.TB, err, want)
 	}
 }
 
@@ -379,7 +380,7 @@ func claimsTouchOneLabel(w *world) {
 	w.must(claim("s1", ""))
 	etag := w.tableT().etag
 	w.must(errors.Join(claim("s1", ""), claim("", "")))
-	wantError(w.TB, claim("s2", ""), `claimed by another run`, `"s1"`)
+	verify.Error(w.TB, claim("s2", ""), `claimed by another run`, `"s1"`)
 	if w.tableT().etag != etag {
 		w.Error("a claim that had nothing to do changed the table")
 	}
@@ -413,7 +414,7 @@ func oneOfTwoRacingClaimsWins(w *world) {
 			w.must(err)
 		}}}
 		_, err := slow.Claim(w.Context(), connector.Mark{Pipeline: pipeline, State: "slow"})
-		wantError(w.TB, err, "claimed by another run")
+		verify.Error(w.TB, err, "claimed by another run")
 		if got := w.tableT().Labels[markPrefix+pipeline]; got != "quick" {
 			w.Errorf("the label is %q", got)
 		}
@@ -444,7 +445,7 @@ func changedTableFailsTheJob(w *world) {
 }
 
 func showPagesAndLimits(w *world) {
-	wantError(w.TB, w.show(w.Context(), tableT, 0, nil), "project.d.t does not exist")
+	verify.Error(w.TB, w.show(w.Context(), tableT, 0, nil), "project.d.t does not exist")
 	schema := record.Schema{members[0], {Name: "text", Type: record.String}}
 	w.givenTable("US", tableSpec{Schema: schema})
 	var columns []string

@@ -20,6 +20,7 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
 	"github.com/kakehi/kakehi/internal/retry"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // TestStreamConformance holds the local driver and the real client to the same streams and upserts.
@@ -247,7 +248,7 @@ func deletedTableStopsTheStream(w *world) {
 			w.must(w.driver.createTable(w.Context(), tableT, tableSpec{Schema: members}))
 		}
 		err := w.flush(w.begin(s), w.batch(members, "2,"))
-		if wantError(w.TB, err, "deleted during the run"); retry.Transient(err) {
+		if verify.Error(w.TB, err, "deleted during the run"); retry.Transient(err) {
 			w.Errorf("%v would be tried again", err)
 		}
 	}

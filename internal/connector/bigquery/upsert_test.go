@@ -13,6 +13,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 var (
@@ -88,7 +89,7 @@ func nullKeyOrVersionIsABadRow(w *world) {
 		if len(c.refused) != 2 || c.Rows != 2 || c.refused[0].Offset != 1 {
 			w.Fatalf("staged %d rows, and refused %+v", c.Rows, c.refused)
 		}
-		wantError(w.TB, errors.New(c.refused[0].Describe()+c.refused[1].Describe()), `"id": NULL matches no row`, `"version": NULL is neither`)
+		verify.Error(w.TB, errors.New(c.refused[0].Describe()+c.refused[1].Describe()), `"id": NULL matches no row`, `"version": NULL is neither`)
 		w.wantSet(s.name, versioned, "1,1,a", "2,1,d")
 	})
 }
@@ -157,9 +158,9 @@ func streamedUpsertsKeepATableToThemselves(w *world) {
 		w.Helper()
 		s := w.sinkFor(feed, c, versioned)
 		_, err := s.Inspect(w.Context())
-		wantError(w.TB, err, phrase)
+		verify.Error(w.TB, err, phrase)
 		_, err = s.Claim(w.Context(), connector.Mark{})
-		wantError(w.TB, err, phrase)
+		verify.Error(w.TB, err, phrase)
 	}
 	other := byVersion
 	other.Table = "project.d.other"

@@ -22,6 +22,7 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
 	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 var (
@@ -107,18 +108,9 @@ func (w *world) must(err error) {
 	}
 }
 
-func wantError(t testing.TB, err error, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if err == nil || !strings.Contains(err.Error(), phrase) {
-			t.Fatalf("got error %v, want one with %q", err, phrase)
-		}
-	}
-}
-
 func (w *world) wantOutcome(err error, givenUp bool, phrases ...string) {
 	w.Helper()
-	wantError(w.TB, err, phrases...)
+	verify.Error(w.TB, err, phrases...)
 	if errors.Is(err, connector.ErrUnpublished) != givenUp {
 		w.Fatalf("got error %v; want ErrUnpublished: %v", err, givenUp)
 	}

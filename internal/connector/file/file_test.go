@@ -14,6 +14,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/format"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // countRows reads all that path matches.
@@ -21,7 +22,7 @@ func countRows(t *testing.T, path, formatName string) (rows int, err error) {
 	t.Helper()
 	config := SourceConfig{Path: path, Format: formatName, Schema: record.Schema{{Name: "n", Type: record.Int64}}}
 	source, err := config.OpenFiles(t.Context(), &connector.Env{Blobs: blob.NewStore("")})
-	must(t, err)
+	verify.NoError(t, err)
 	inputs, err := source.List(t.Context())
 	for i := 0; i < len(inputs) && err == nil; i++ {
 		_, err = source.Read(t.Context(), connector.Split{Input: inputs[i], Range: format.Whole}, func(batch *record.Batch) error {
@@ -32,22 +33,15 @@ func countRows(t *testing.T, path, formatName string) (rows int, err error) {
 	return rows, err
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestManifestIsNotARow(t *testing.T) {
 	files := fstest.MapFS{"a.csv": {Data: []byte("n\n1\n2\n")}, "manifest.json": {Data: []byte(`{"rows":2}`)}}
 	folder, archive := t.TempDir(), filepath.Join(t.TempDir(), "a.zip")
-	must(t, os.CopyFS(folder, files))
+	verify.NoError(t, os.CopyFS(folder, files))
 	var packed bytes.Buffer
 	w := zip.NewWriter(&packed)
-	must(t, w.AddFS(files))
-	must(t, w.Close())
-	must(t, os.WriteFile(archive, packed.Bytes(), 0o600))
+	verify.NoError(t, w.AddFS(files))
+	verify.NoError(t, w.Close())
+	verify.NoError(t, os.WriteFile(archive, packed.Bytes(), 0o600))
 
 	for _, path := range []string{folder, archive} {
 		if rows, err := countRows(t, path, ""); err == nil || !strings.Contains(err.Error(), "manifest.json lies beside") {
@@ -65,10 +59,10 @@ func TestSmallGzipCutAnywhereFails(t *testing.T) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	_, _ = w.Write([]byte("n\n1\n2\n"))
-	must(t, w.Close())
+	verify.NoError(t, w.Close())
 	path := filepath.Join(t.TempDir(), "a.csv.gz")
 	for size := range packed.Len() + 1 {
-		must(t, os.WriteFile(path, packed.Bytes()[:size], 0o600))
+		verify.NoError(t, os.WriteFile(path, packed.Bytes()[:size], 0o600))
 		if rows, err := countRows(t, path, ""); (err == nil) != (size == packed.Len()) || err == nil && rows != 2 {
 			t.Errorf("%d of %d bytes: got %d rows and %v", size, packed.Len(), rows, err)
 		}

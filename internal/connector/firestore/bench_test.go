@@ -6,6 +6,7 @@ import (
 
 	"github.com/kakehi/kakehi/internal/cloudtest/firestoretest"
 	"github.com/kakehi/kakehi/internal/connector"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // BenchmarkTrigger writes 3,000 rides through Google's client, to a test server in the same process.
@@ -19,12 +20,12 @@ func BenchmarkTrigger(b *testing.B) {
 	}
 	batch, config := batchOf(schema, rows...), rides
 	config.Database = "projects/p/databases/(default)"
-	s := openSink{Sink: must(config.Open(b.Context(), &connector.Env{}, schema, connector.FromQueue))}
+	s := openSink{Sink: verify.Must(config.Open(b.Context(), &connector.Env{}, schema, connector.FromQueue))}
 	defer s.Close()
 	for b.Loop() {
 		for row := range batch.Columns[1].Ints {
 			batch.Columns[1].Ints[row]++
 		}
-		equal(b, must(s.try(b.Context(), batch)).BilledWrites, 3000)
+		equal(b, verify.Must(s.try(b.Context(), batch)).BilledWrites, 3000)
 	}
 }

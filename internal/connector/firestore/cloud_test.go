@@ -18,6 +18,7 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
 	"github.com/kakehi/kakehi/internal/retry"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func manyRides(count int) (rows []string) {
@@ -38,7 +39,7 @@ func TestGooglesClientReadsNativeTypes(t *testing.T) {
 		"civil":"2018-08-01 10:00:00","point":"POINT(139.77 -35.68)","line":"LINESTRING(0 0, 1 1)","j":{"a":[1,1.0,"x",null]},
 		"span":"1-2 3 4:5:6","tags":["x"],"range":"[2020-01-01, UNBOUNDED)","items":[{"price":1.5}]}`)
 
-	got := must(w.client().Doc("rides/a").Get(t.Context())).Data()
+	got := verify.Must(w.client().Doc("rides/a").Get(t.Context())).Data()
 	point, _ := got["point"].(*latlng.LatLng)
 	got["point"] = []float64{point.GetLongitude(), point.GetLatitude()}
 	equal(t, got, map[string]any{
@@ -62,7 +63,7 @@ func TestRandomRowsSurviveBatching(t *testing.T) {
 		schema := slices.Concat(fields, columns("id INT64"))
 		together, alone := fmt.Sprint("together", round), fmt.Sprint("alone", round)
 		single := w.open(Config{Collection: alone, ID: "id"}, schema)
-		stage := must(w.open(Config{Collection: together, ID: "id"}, schema).Stage(t.Context(), ""))
+		stage := verify.Must(w.open(Config{Collection: together, ID: "id"}, schema).Stage(t.Context(), ""))
 		part := stage.NewPart()
 		for i := range 8 {
 			batch := recordtest.Batch(random, fields, 1+random.IntN(5))
@@ -72,11 +73,11 @@ func TestRandomRowsSurviveBatching(t *testing.T) {
 			}
 			batch.Schema, batch.Columns = schema, append(batch.Columns, ids)
 			equal(t, single.commit(batch).Refused, nil)
-			if must(part.Write(batch)); i%2 == 1 {
+			if verify.Must(part.Write(batch)); i%2 == 1 {
 				w.ok(part.Flush())
 			}
 		}
-		must(stage.Close())
+		verify.Must(stage.Close())
 		equal(t, w.show(together, 0), w.show(alone, 0))
 	}
 	equal(t, w.server.Counts().Writes > 500, true)
@@ -151,8 +152,8 @@ func TestADeletedDocumentIsWrittenAgain(t *testing.T) {
 	w := cloudWorld(t)
 	s, c := w.open(rides, rideColumns), w.client()
 	s.write(ride("a", 5, ""), ride("b", 5, ""))
-	must(c.Doc("rides/a").Delete(t.Context()))
-	must(c.Doc("rides/b").Delete(t.Context()))
+	verify.Must(c.Doc("rides/a").Delete(t.Context()))
+	verify.Must(c.Doc("rides/b").Delete(t.Context()))
 	s.write(ride("a", 1, ""), ride("b", 9, ""))
 	w.holds(shownRide("a", 1, ""), shownRide("b", 9, ""))
 }

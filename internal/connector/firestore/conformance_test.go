@@ -14,6 +14,7 @@ import (
 	"github.com/kakehi/kakehi/internal/cloudtest/firestoretest"
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestAnOlderRowAfterARestartIsSuperseded(t *testing.T) {
@@ -61,20 +62,20 @@ func TestMemorySavesReadsButNeverDecides(t *testing.T) {
 func TestNothingLeavesBeforeAFlush(t *testing.T) {
 	inBothWorlds(t, func(w *world) {
 		s := w.open(rides, rideColumns)
-		destination := must(s.Inspect(w.Context()))
+		destination := verify.Must(s.Inspect(w.Context()))
 		equal(w, destination.Name, "projects/p/databases/(default)/documents/rides")
 		equal(w, destination.Effect == connector.Emits && destination.Ordered, true)
 
-		stage := must(s.Stage(w.Context(), ""))
+		stage := verify.Must(s.Stage(w.Context(), ""))
 		part, unflushed := stage.NewPart(), stage.NewPart()
-		must(unflushed.Write(batchOf(rideColumns, ride("b", 1, ""))))
-		must(part.Write(batchOf(rideColumns, ride("a", 9, "dropped"))))
+		verify.Must(unflushed.Write(batchOf(rideColumns, ride("b", 1, ""))))
+		verify.Must(part.Write(batchOf(rideColumns, ride("a", 9, "dropped"))))
 		equal(w, part.Size() > 0, true)
 		part.Drop()
 		equal(w, part.Size(), 0)
-		must(part.Write(batchOf(rideColumns, ride("a", 1, "kept"))))
+		verify.Must(part.Write(batchOf(rideColumns, ride("a", 1, "kept"))))
 		w.ok(part.Flush())
-		equal(w, must(stage.Close()).Rows, 1)
+		equal(w, verify.Must(stage.Close()).Rows, 1)
 		w.holds(shownRide("a", 1, "kept"))
 	})
 }
@@ -201,11 +202,11 @@ func TestARefusalOwnsItsOrigin(t *testing.T) {
 		}
 		// Later flushes use the part's memory again.
 		for _, flushes := range []int{0, 3} {
-			stage := must(s.Stage(w.Context(), ""))
+			stage := verify.Must(s.Stage(w.Context(), ""))
 			part, batch := stage.NewPart(), batchOf(rideColumns, row)
 			batch.Origins[0] = origin()
-			must(part.Write(batchOf(rideColumns, ride("b", 1, ""))))
-			must(part.Write(batch))
+			verify.Must(part.Write(batchOf(rideColumns, ride("b", 1, ""))))
+			verify.Must(part.Write(batch))
 			m := batch.Origins[0].Message
 			clear(m.Data)
 			clear(m.Key)
@@ -213,9 +214,9 @@ func TestARefusalOwnsItsOrigin(t *testing.T) {
 			*m = record.Message{}
 			for range flushes + 1 {
 				w.ok(part.Flush())
-				must(part.Write(batchOf(rideColumns, ride("b", 1, half))))
+				verify.Must(part.Write(batchOf(rideColumns, ride("b", 1, half))))
 			}
-			staged := must(stage.Close())
+			staged := verify.Must(stage.Close())
 			s.write(ride("c", 1, half))
 
 			equal(w, len(staged.Refused), 1)
@@ -338,19 +339,19 @@ func TestShowPagesThroughDocumentsOfAnyShape(t *testing.T) {
 
 func TestAFullStageWritesBeforeItIsClosed(t *testing.T) {
 	w := localWorld(t)
-	s := must(w.open(rides, rideColumns).Stage(w.Context(), ""))
+	s := verify.Must(w.open(rides, rideColumns).Stage(w.Context(), ""))
 	part, note := s.NewPart(), strings.Repeat("x", 1<<10)
 	const ids = 30
 	for id := range ids {
 		batch := batchOf(rideColumns, ride(id, 2, note), ride("busy", id%20, ""))
 		batch.Origins[0].Raw = make([]byte, maxPendingBytes/(ids-10))
-		must(part.Write(batch))
+		verify.Must(part.Write(batch))
 		w.ok(part.Flush())
 	}
 	if written := len(w.show("rides", 0)); written < ids/2 || written > ids {
 		t.Errorf("%d documents were written before the close", written)
 	}
-	c := commit{Staged: must(s.Close())}.tally()
+	c := commit{Staged: verify.Must(s.Close())}.tally()
 	equal(t, []int{c.Written, c.Superseded, c.Writes}, []int{ids + 1, ids - 1, ids + 1})
 	equal(t, w.show("rides", 0)[ids], shownRide("busy", 19, ""))
 }

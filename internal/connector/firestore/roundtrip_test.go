@@ -8,6 +8,7 @@ import (
 	"github.com/kakehi/kakehi/internal/format/jsonl"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestStoredValuesReadBack(t *testing.T) {
@@ -21,7 +22,7 @@ func TestStoredValuesReadBack(t *testing.T) {
 	batch.Schema, batch.Columns = slices.Concat(fields, columns("id INT64")), append(batch.Columns, ids)
 	equal(t, w.open(Config{Collection: "all", ID: "id"}, batch.Schema).commit(batch).tally().Written, len(want))
 
-	parser, back := must(jsonl.NewOwnParser(fields)), record.NewBatch(fields)
+	parser, back := verify.Must(jsonl.NewOwnParser(fields)), record.NewBatch(fields)
 	for _, line := range w.show("all", 0) {
 		parser.Parse(back, []byte(line), record.Origin{})
 	}

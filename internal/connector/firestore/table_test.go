@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func randomEntry(random *rand.Rand) entry {
@@ -66,10 +67,10 @@ func TestTablesKeepTheNewestRowsWholeInMemoryThatIsUsedAgain(t *testing.T) {
 func TestALocalWriteThatExpectsNoDocumentFailsAlone(t *testing.T) {
 	d := newLocalDriver(t.TempDir(), collection{project: "p", database: defaultDatabase, path: "rides"})
 	defer d.close()
-	first := must(d.write(t.Context(), []write{{id: "b", expected: absent}, {id: "d", expected: absent}}, nil))
+	first := verify.Must(d.write(t.Context(), []write{{id: "b", expected: absent}, {id: "d", expected: absent}}, nil))
 	writes := []write{{id: "d", expected: first[1].updated}, {id: "c", expected: absent}, {id: "b", expected: absent}, {id: "a", expected: absent}}
 	var got []codes.Code
-	for _, r := range must(d.write(t.Context(), writes, nil)) {
+	for _, r := range verify.Must(d.write(t.Context(), writes, nil)) {
 		got = append(got, r.status.Code())
 	}
 	equal(t, got, []codes.Code{codes.OK, codes.OK, codes.FailedPrecondition, codes.OK})

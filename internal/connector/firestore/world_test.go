@@ -18,6 +18,7 @@ import (
 	"github.com/kakehi/kakehi/internal/format/jsonl"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // world is a Firestore to write to: the local store, or a test server behind Google's client.
@@ -55,7 +56,7 @@ func inBothWorlds(t *testing.T, test func(*world)) {
 
 // client is Google's high-level client, as another program would use it.
 func (w *world) client() *client.Client {
-	c := must(client.NewClient(w.Context(), "p"))
+	c := verify.Must(client.NewClient(w.Context(), "p"))
 	w.Cleanup(func() { c.Close() })
 	return c
 }
@@ -68,13 +69,6 @@ func (w *world) inject(f firestoretest.Fault) {
 			w.Errorf("the fault %+v never fired", f)
 		}
 	})
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 func (w *world) ok(err error) {
@@ -132,7 +126,7 @@ func shownRide(id any, v int, note string) string {
 // batchOf reads rows of JSON, whose offsets count from 0.
 func batchOf(schema record.Schema, rows ...string) *record.Batch {
 	whole := &record.Field{Name: "row", Type: record.Record, Fields: schema}
-	parser, col := must(jsonl.NewCellParser(whole, value.Options{})), record.NewColumn(whole)
+	parser, col := verify.Must(jsonl.NewCellParser(whole, value.Options{})), record.NewColumn(whole)
 	batch := &record.Batch{Schema: schema, Columns: col.Fields, Source: &record.Source{File: "in.jsonl"}}
 	for i, row := range rows {
 		if err := parser.Append(&col, []byte(row)); err != nil {
@@ -153,7 +147,7 @@ func (w *world) open(c Config, schema record.Schema) openSink {
 	w.Helper()
 	w.ok(c.Validate())
 	w.ok(c.Check(schema, connector.FromLoad))
-	s := must(c.Open(w.Context(), w.env, schema, connector.FromLoad))
+	s := verify.Must(c.Open(w.Context(), w.env, schema, connector.FromLoad))
 	w.Cleanup(func() { w.ok(s.Close()) })
 	return openSink{s, w, schema}
 }
@@ -175,11 +169,11 @@ func (c commit) tally() tally {
 
 // try commits the batches, with a flush after each.
 func (s openSink) try(ctx context.Context, batches ...*record.Batch) (c commit, err error) {
-	stage := must(s.Stage(ctx, ""))
+	stage := verify.Must(s.Stage(ctx, ""))
 	defer stage.Abort()
 	part := stage.NewPart()
 	for _, batch := range batches {
-		c.bad = append(c.bad, must(part.Write(batch))...)
+		c.bad = append(c.bad, verify.Must(part.Write(batch))...)
 		if err := part.Flush(); err != nil {
 			return c, err
 		}
@@ -209,8 +203,8 @@ func (w *world) show(name string, limit int) []string {
 		if schema == nil {
 			schema = batch.Schema
 		}
-		part := must(jsonl.NewEncoder(&out, schema)).NewPart()
-		must(part.Write(batch))
+		part := verify.Must(jsonl.NewEncoder(&out, schema)).NewPart()
+		verify.Must(part.Write(batch))
 		return part.Flush()
 	}))
 	if schema == nil {

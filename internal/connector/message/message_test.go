@@ -15,16 +15,10 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
 	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 var people = message.Decoding{Format: "json", Schema: record.Schema{{Name: "id", Type: record.Int64}, {Name: "name", Type: record.String}}}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func same[T any](t *testing.T, got, want T) {
 	t.Helper()
@@ -49,10 +43,10 @@ func withData(data ...string) (messages []record.Message) {
 
 func decode(t *testing.T, d message.Decoding, messages []record.Message, emit func(*record.Batch) error) {
 	t.Helper()
-	must(t, d.Validate())
+	verify.NoError(t, d.Validate())
 	decoder, err := d.NewDecoder()
-	must(t, err)
-	must(t, decoder.Decode(messages, emit))
+	verify.NoError(t, err)
+	verify.NoError(t, decoder.Decode(messages, emit))
 }
 
 type decoded struct {
@@ -113,7 +107,7 @@ func TestDecodeAllocatesNothingAndKeepsOrder(t *testing.T) {
 	messages := slices.Repeat(withData(`{"id":1,"name":"a"}`), 3000)
 	for _, d := range []message.Decoding{{}, people} {
 		decoder, err := d.NewDecoder()
-		must(t, err)
+		verify.NoError(t, err)
 		var next int64
 		emit := func(batch *record.Batch) error {
 			for _, origin := range batch.Origins {
@@ -124,7 +118,7 @@ func TestDecodeAllocatesNothingAndKeepsOrder(t *testing.T) {
 			}
 			return nil
 		}
-		same(t, testing.AllocsPerRun(3, func() { must(t, decoder.Decode(messages, emit)) }), 0)
+		same(t, testing.AllocsPerRun(3, func() { verify.NoError(t, decoder.Decode(messages, emit)) }), 0)
 		same(t, next, 4*3000)
 	}
 }
@@ -155,9 +149,9 @@ func relay(t *testing.T, d message.Decoding, e message.Encoding, messages []reco
 	t.Helper()
 	var p topic
 	sink, err := message.NewSink(&e, d.Columns(), connector.Destination{}, &p)
-	must(t, err)
+	verify.NoError(t, err)
 	stage, err := sink.Stage(t.Context(), "")
-	must(t, err)
+	verify.NoError(t, err)
 	part := stage.NewPart()
 	write := func(batch *record.Batch) error {
 		bad, err := part.Write(batch)
@@ -171,9 +165,9 @@ func relay(t *testing.T, d message.Decoding, e message.Encoding, messages []reco
 	refused = nil
 	decode(t, d, messages, write)
 	same(t, len(p.queued), 0)
-	must(t, part.Flush())
+	verify.NoError(t, part.Flush())
 	staged, err := stage.Close()
-	must(t, err)
+	verify.NoError(t, err)
 	same(t, int(staged.Rows), len(p.durable))
 	return p.durable, refused
 }
@@ -219,5 +213,5 @@ func TestCheck(t *testing.T) {
 	} {
 		fails(t, c.encoding.Check(record.Schema{c.field}, connector.FromLoad), want)
 	}
-	must(t, columns.Check(record.Schema{{Name: "Data", Type: record.String}}, connector.FromLoad))
+	verify.NoError(t, columns.Check(record.Schema{{Name: "Data", Type: record.String}}, connector.FromLoad))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestRowsSentAsJSONReadBack(t *testing.T) {
@@ -18,15 +19,15 @@ func TestRowsSentAsJSONReadBack(t *testing.T) {
 		}
 		var p topic
 		sink, err := message.NewSink(&message.Encoding{Format: "json"}, schema, connector.Destination{}, &p)
-		must(t, err)
+		verify.NoError(t, err)
 		stage, err := sink.Stage(t.Context(), "")
-		must(t, err)
+		verify.NoError(t, err)
 		part, batch := stage.NewPart(), recordtest.Batch(random, schema, 50)
 		_, err = part.Write(batch)
-		must(t, err)
-		must(t, part.Flush())
+		verify.NoError(t, err)
+		verify.NoError(t, part.Flush())
 		_, err = stage.Close()
-		must(t, err)
+		verify.NoError(t, err)
 		same(t, rowsOf(t, message.Decoding{Format: "json", Schema: schema}, p.durable), decoded{Rows: recordtest.Rows(batch)})
 	}
 }

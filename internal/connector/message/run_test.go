@@ -10,6 +10,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // owner keeps the messages that it is given, and refuses some.
@@ -46,14 +47,14 @@ func (b *borrower) Publish(_ context.Context, messages []record.Message) error {
 func TestReusedMessagesKeepNothingOfEarlierOnes(t *testing.T) {
 	publish := func(p message.Publisher) {
 		sink, err := message.NewSink(&message.Encoding{}, record.MessageSchema, connector.Destination{}, p)
-		must(t, err)
+		verify.NoError(t, err)
 		stage, err := sink.Stage(t.Context(), "")
-		must(t, err)
+		verify.NoError(t, err)
 		part, random := stage.NewPart(), rand.New(rand.NewPCG(1, 2))
 		for range 30 {
 			_, err := part.Write(recordtest.Batch(random, record.MessageSchema, 1+random.IntN(20)))
-			must(t, err)
-			must(t, part.Flush())
+			verify.NoError(t, err)
+			verify.NoError(t, part.Flush())
 		}
 	}
 	var owns owner

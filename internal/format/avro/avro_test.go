@@ -18,23 +18,17 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
 	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/verify"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func encode(t testing.TB, schema record.Schema, batch *record.Batch) ([]byte, []record.BadRow) {
 	t.Helper()
 	var file bytes.Buffer
 	encoder, err := avro.NewEncoder(&file, schema)
-	must(t, err)
+	verify.NoError(t, err)
 	part := encoder.NewPart()
 	refused, err := part.Write(batch)
-	must(t, errors.Join(err, part.Flush(), encoder.Close()))
+	verify.NoError(t, errors.Join(err, part.Flush(), encoder.Close()))
 	return file.Bytes(), refused
 }
 
@@ -54,13 +48,13 @@ func decode(file []byte, schema record.Schema) ([]string, error) {
 func readElsewhere(t *testing.T, file []byte) (rows []map[string]any) {
 	t.Helper()
 	decoder, err := ocf.NewDecoder(bytes.NewReader(file))
-	must(t, err)
+	verify.NoError(t, err)
 	for decoder.HasNext() {
 		var row map[string]any
-		must(t, decoder.Decode(&row))
+		verify.NoError(t, decoder.Decode(&row))
 		rows = append(rows, row)
 	}
-	must(t, decoder.Error())
+	verify.NoError(t, decoder.Error())
 	return rows
 }
 
@@ -70,8 +64,8 @@ func parse(t testing.TB, schema record.Schema, rows ...[]string) *record.Batch {
 	for i, row := range rows {
 		for at, text := range row {
 			parser, err := value.NewParser(&schema[at], value.Options{})
-			must(t, err)
-			must(t, parser.Append(&batch.Columns[at], []byte(text)))
+			verify.NoError(t, err)
+			verify.NoError(t, parser.Append(&batch.Columns[at], []byte(text)))
 		}
 		batch.EndRow(record.Origin{Offset: int64(i)})
 	}
@@ -99,7 +93,7 @@ func TestRandomRowsComeBack(t *testing.T) {
 		batch := recordtest.Batch(r, loadable(schema), count)
 		file, refused := encode(t, schema, batch)
 		got, err := decode(file, schema)
-		must(t, err)
+		verify.NoError(t, err)
 		if diff := cmp.Diff(recordtest.Rows(batch), got); diff != "" || len(refused) > 0 {
 			t.Fatalf("seed %d: refused %v\n%s", seed, refused, diff)
 		}
@@ -164,7 +158,7 @@ func TestRowsThatTheTableWouldBendAreRefused(t *testing.T) {
 			t.Errorf("%q: refused %+v, want the second row for %q", c.bad, refused, c.reason)
 		}
 		got, err := decode(file, table)
-		must(t, err)
+		verify.NoError(t, err)
 		if diff := cmp.Diff(recordtest.Rows(parse(t, ours, []string{"1", c.good}, []string{"3", c.good})), got); diff != "" {
 			t.Errorf("%q: its neighbours:\n%s", c.bad, diff)
 		}
@@ -211,17 +205,17 @@ func TestDroppedRowsAreNotWritten(t *testing.T) {
 	schema := record.Schema{{Name: "v", Type: record.String}}
 	var file bytes.Buffer
 	encoder, err := avro.NewEncoder(&file, schema)
-	must(t, err)
+	verify.NoError(t, err)
 	first, second := encoder.NewPart(), encoder.NewPart()
 	_, err = first.Write(parse(t, schema, []string{strings.Repeat("x", 1<<20)}, []string{"dropped"}))
-	must(t, err)
+	verify.NoError(t, err)
 	first.Drop()
 	_, err = first.Write(parse(t, schema, []string{"b"}))
-	must(t, err)
+	verify.NoError(t, err)
 	_, err = second.Write(parse(t, schema, []string{"a"}))
-	must(t, errors.Join(err, second.Flush(), first.Flush(), first.Flush()))
+	verify.NoError(t, errors.Join(err, second.Flush(), first.Flush(), first.Flush()))
 	got, err := decode(file.Bytes(), schema)
-	must(t, err)
+	verify.NoError(t, err)
 	if diff := cmp.Diff([]string{`{v:"a"}`, `{v:"b"}`}, got); diff != "" {
 		t.Error(diff)
 	}
@@ -254,7 +248,7 @@ func TestDamageIsNoticed(t *testing.T) {
 		}
 	}
 	want, err := decode(file, schema)
-	must(t, err)
+	verify.NoError(t, err)
 	for at := range file {
 		damaged := bytes.Clone(file)
 		damaged[at] ^= 0x55
@@ -280,11 +274,11 @@ func members(rows int) *record.Batch {
 
 func writer(t testing.TB, batch *record.Batch) func() {
 	encoder, err := avro.NewEncoder(io.Discard, batch.Schema)
-	must(t, err)
+	verify.NoError(t, err)
 	part := encoder.NewPart()
 	return func() {
 		_, err := part.Write(batch)
-		must(t, errors.Join(err, part.Flush()))
+		verify.NoError(t, errors.Join(err, part.Flush()))
 	}
 }
 

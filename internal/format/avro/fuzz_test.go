@@ -11,6 +11,7 @@ import (
 
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // Any header and any block, behind a right checksum, are refused, or else give as many rows as the block says.
@@ -23,7 +24,7 @@ func FuzzBlock(f *testing.F) {
 		block := file[len(header)+1 : len(file)-crc32.Size-syncSize] // past the count of rows
 		_, length := binary.Varint(block)
 		data, err := s2.Decode(nil, block[length:])
-		must(f, err)
+		verify.NoError(f, err)
 		f.Add(header, data, uint8(1))
 	}
 	f.Fuzz(func(t *testing.T, header, data []byte, count uint8) {

@@ -5,6 +5,8 @@ import (
 
 	"github.com/klauspost/compress/s2"
 	pq "github.com/parquet-go/parquet-go/format"
+
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 func TestAPageGetsNoRoomThatItCannotFill(t *testing.T) {
@@ -15,7 +17,7 @@ func TestAPageGetsNoRoomThatItCannotFill(t *testing.T) {
 	}
 	zeros := make([]byte, 4<<20)
 	_, err := decompress(pq.Snappy, nil, s2.EncodeSnappy(nil, zeros), len(zeros))
-	check(t, err)
+	verify.NoError(t, err)
 }
 
 func TestPagesMaySwellOnlySoFarTogether(t *testing.T) {
@@ -28,10 +30,10 @@ func TestPagesMaySwellOnlySoFarTogether(t *testing.T) {
 		return err
 	}
 	for range 100 {
-		check(t, admit(maxPageBytes/50))
+		verify.NoError(t, admit(maxPageBytes/50))
 	}
 	for range maxSwollenBytes / maxPageBytes {
-		check(t, admit(100))
+		verify.NoError(t, admit(100))
 	}
 	if admit(100) == nil {
 		t.Error("a page past the limit was admitted")

@@ -26,9 +26,10 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
 	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
-func fixture(name string) []byte { return must(os.ReadFile(filepath.Join("testdata", name))) }
+func fixture(name string) []byte { return verify.Must(os.ReadFile(filepath.Join("testdata", name))) }
 
 // decodeAsIs reads a file with its own schema.
 func decodeAsIs(data []byte) (formattest.Result, error) {
@@ -84,7 +85,7 @@ func TestOtherWriters(t *testing.T) {
 	for _, name := range []string{"snappy", "gzip_v2", "lz4_plain", "brotli_int96", "delta", "polars_zstd", "duckdb_v2"} {
 		t.Run(name, func(t *testing.T) {
 			got, err := decodeAsIs(fixture("same_" + name + ".parquet"))
-			check(t, err)
+			verify.NoError(t, err)
 			if s := shape(got.Schema); s != "id:INT64 name:STRING ratio:FLOAT64 flag:BOOL price:NUMERIC at:TIMESTAMP tags:INT64*" {
 				t.Fatal(s)
 			}
@@ -116,7 +117,7 @@ func TestOtherTypes(t *testing.T) {
 
 func TestValuesThatWouldBeBentAreBadRows(t *testing.T) {
 	got, err := decodeAsIs(fixture("faults.parquet"))
-	check(t, err)
+	verify.NoError(t, err)
 	wants := [][2]string{
 		{"nanos", `"nanos":"1970-01-01T00:00:00.000001001Z"`},
 		{"u64", `"u64":18446744073709551615`},
@@ -137,7 +138,7 @@ func TestValuesThatWouldBeBentAreBadRows(t *testing.T) {
 
 	wider := schemaOf(`{"name":"nanos","type":"STRING"},{"name":"u64","type":"NUMERIC"},{"name":"text","type":"BYTES"},
 		{"name":"cut","from":"nanos","type":"TIMESTAMP","format":"%FT%T.%N%z"},{"name":"day","type":"STRING"}`)
-	if got := must(decode(wider, fixture("faults.parquet"), 0)); got.Len() != 8 || got.Columns[3].Ints[0] != 1 {
+	if got := verify.Must(decode(wider, fixture("faults.parquet"), 0)); got.Len() != 8 || got.Columns[3].Ints[0] != 1 {
 		t.Errorf("types that hold the values still refuse them: %v", got.Bad)
 	}
 }
@@ -176,8 +177,8 @@ func TestConversions(t *testing.T) {
 		{`"BYTES"`, "YWJj", `"STRING"`, "abc"},
 	} {
 		data := encodeOne(t, batchOf(schemaOf(`{"name":"v","type":` + c.from + `}`)[0], c.cell))
-		decoder := must(NewDecoder(schemaOf(`{"name":"v","type":`+c.to+`}`), value.Options{Decimal: ",", Timezone: "Asia/Tokyo"}))
-		result, got := must(formattest.Read(decoder, &formattest.File{Data: data}, 0)), bad
+		decoder := verify.Must(NewDecoder(schemaOf(`{"name":"v","type":`+c.to+`}`), value.Options{Decimal: ",", Timezone: "Asia/Tokyo"}))
+		result, got := verify.Must(formattest.Read(decoder, &formattest.File{Data: data}, 0)), bad
 		if col := &result.Columns[0]; col.IsNull(0) {
 			got = "NULL"
 		} else if result.Len() > 0 {
@@ -191,8 +192,8 @@ func TestConversions(t *testing.T) {
 
 func TestLargeFloatIsNotTakenForASpreadsheets(t *testing.T) {
 	data := encodeOne(t, batchOf(schemaOf(`{"name":"v","type":"FLOAT64"}`)[0], "1.5e40"))
-	decoder := must(NewDecoder(schemaOf(`{"name":"v","type":"INT64"}`), value.Options{}))
-	bad := must(formattest.Read(decoder, &formattest.File{Data: data}, 0)).Bad
+	decoder := verify.Must(NewDecoder(schemaOf(`{"name":"v","type":"INT64"}`), value.Options{}))
+	bad := verify.Must(formattest.Read(decoder, &formattest.File{Data: data}, 0)).Bad
 	if len(bad) != 1 || !strings.Contains(bad[0].Reason, "too large for INT64") {
 		t.Errorf("got %v, want a number that is too large", bad)
 	}
@@ -200,7 +201,7 @@ func TestLargeFloatIsNotTakenForASpreadsheets(t *testing.T) {
 
 func TestCharacterSplitBetweenValuesIsNotText(t *testing.T) {
 	data := encodeOne(t, batchOf(record.Field{Name: "v", Type: record.Bytes}, "44E=", "gg==")) // あ, cut in two
-	if got := must(decode(schemaOf(`{"name":"v","type":"STRING"}`), data, 0)); len(got.Bad) != 2 {
+	if got := verify.Must(decode(schemaOf(`{"name":"v","type":"STRING"}`), data, 0)); len(got.Bad) != 2 {
 		t.Errorf("rows %v", recordtest.Rows(got.Batch))
 	}
 }
@@ -211,8 +212,9 @@ func TestMatchingColumns(t *testing.T) {
 	batch := recordtest.Batch(rand.New(rand.NewPCG(1, 1)), written, 20)
 	data := encodeOne(t, batch)
 
-	got := must(decode(schemaOf(`{"name":"r","type":"RECORD","fields":[{"name":"Y","type":"BOOL"}]},
+	got := verify.Must(decode(schemaOf(`{"name":"r","type":"RECORD","fields":[{"name":"Y","type":"BOOL"}]},
 		{"name":"third","type":"INT64","from":3},{"name":"key","type":"INT64","from":"id"}`), data, 0))
+
 	if !slices.Equal(got.Columns[0].Fields[0].Ints, batch.Columns[3].Fields[1].Ints) ||
 		!slices.Equal(got.Columns[1].Ints, batch.Columns[2].Ints) || !slices.Equal(got.Columns[2].Ints, batch.Columns[0].Ints) {
 		t.Errorf("rows %v", recordtest.Rows(got.Batch))
@@ -258,7 +260,7 @@ func TestOlderLists(t *testing.T) {
 		{"r:{x:INT64*}", []pq.SchemaElement{group("r", pq.Optional, 1), number("x", pq.Repeated)}},
 	} {
 		root, _, err := parseTree(append([]pq.SchemaElement{group("schema", pq.Required, 1)}, c.elements...))
-		check(t, err)
+		verify.NoError(t, err)
 		if got := shape(root.field().Fields); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
@@ -268,7 +270,7 @@ func TestOlderLists(t *testing.T) {
 func TestLZ4WithAndWithoutHadoopFrames(t *testing.T) {
 	half := bytes.Repeat([]byte("kakehi "), 50)
 	block := make([]byte, lz4.CompressBlockBound(len(half)))
-	block = block[:must(lz4.CompressBlock(half, block, nil))]
+	block = block[:verify.Must(lz4.CompressBlock(half, block, nil))]
 	sized := append(binary.BigEndian.AppendUint32(nil, uint32(len(block))), block...)
 	framed := slices.Concat(binary.BigEndian.AppendUint32(nil, uint32(2*len(half))), sized, sized)
 	for copies, src := range map[int][]byte{1: block, 2: framed} {
@@ -295,7 +297,7 @@ func TestRanges(t *testing.T) {
 	f := record.Field{Name: "n", Type: record.Int64}
 	data, _ := encode(t, record.Schema{f}, slices.Repeat([][]*record.Batch{{batchOf(f, "1", "2", "3")}}, 10)...)
 	fifth := openWithLibrary(data).Metadata().RowGroups[4].FileOffset
-	decoder, file := must(NewDecoder(record.Schema{f}, value.Options{})), &countedFile{File: formattest.File{Data: data}}
+	decoder, file := verify.Must(NewDecoder(record.Schema{f}, value.Options{})), &countedFile{File: formattest.File{Data: data}}
 	for _, c := range []struct {
 		r      format.Range
 		extent format.Extent
@@ -331,7 +333,7 @@ func TestLargeRowGroupComesInPieces(t *testing.T) {
 	batch, cell, noise := record.NewBatch(schema), make([]byte, 100<<10), rand.NewChaCha8([32]byte{})
 	for range 10 {
 		for _, col := range []*record.Column{&batch.Columns[0], batch.Columns[1].Elements} {
-			must(noise.Read(cell))
+			verify.Must(noise.Read(cell))
 			col.AppendBytes(cell)
 		}
 		batch.Columns[1].EndList()
@@ -340,7 +342,7 @@ func TestLargeRowGroupComesInPieces(t *testing.T) {
 	}
 	data, _ := encode(t, schema, slices.Repeat([]*record.Batch{batch}, 12))
 	file, rows := &countedFile{File: formattest.File{Data: data}}, 0
-	must(must(NewDecoder(schema, value.Options{})).Decode(file, format.Whole, func(got *record.Batch) error {
+	verify.Must(verify.Must(NewDecoder(schema, value.Options{})).Decode(file, format.Whole, func(got *record.Batch) error {
 		if got.Len() > 5 {
 			t.Errorf("a batch of %d large rows", got.Len())
 		}
@@ -353,6 +355,7 @@ func TestLargeRowGroupComesInPieces(t *testing.T) {
 		}
 		return nil
 	}))
+
 	if rows != 120 || len(file.requests) > 10 || slices.Max(file.requests) > readBytes/2 {
 		t.Errorf("%d rows in the requests %v", rows, file.requests)
 	}
@@ -375,7 +378,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 		{"checksum", &formattest.File{Data: flipped}},
 		{"stream", &formattest.File{Data: good, Stream: true}},
 	} {
-		decoder := must(NewDecoder(schemaOf(`{"name":"id","type":"INT64"}`), value.Options{}))
+		decoder := verify.Must(NewDecoder(schemaOf(`{"name":"id","type":"INT64"}`), value.Options{}))
 		if _, err := formattest.Read(decoder, c.file, 0); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
@@ -385,9 +388,9 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 // Without checksums a changed value cannot be told, but damage must not panic or change the number of rows.
 func TestDamageIsAnError(t *testing.T) {
 	r, failures := rand.New(rand.NewPCG(7, 7)), 0
-	for _, path := range must(filepath.Glob("testdata/*.parquet")) {
-		good := must(os.ReadFile(path))
-		rows := must(decodeAsIs(good)).Lines
+	for _, path := range verify.Must(filepath.Glob("testdata/*.parquet")) {
+		good := verify.Must(os.ReadFile(path))
+		rows := verify.Must(decodeAsIs(good)).Lines
 		for range 120 {
 			data := slices.Clone(good)
 			data[r.IntN(len(data))] = byte(r.Uint32())

@@ -19,21 +19,8 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
 	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/verify"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func sameRows(t *testing.T, got, want []string) {
 	t.Helper()
@@ -57,7 +44,7 @@ func schemaOf(fields string) (schema record.Schema) {
 
 // batchOf makes a batch of one column from text.
 func batchOf(f record.Field, cells ...string) *record.Batch {
-	batch, parser := record.NewBatch(record.Schema{f}), must(value.NewParser(&f, value.Options{}))
+	batch, parser := record.NewBatch(record.Schema{f}), verify.Must(value.NewParser(&f, value.Options{}))
 	for i, cell := range cells {
 		if err := parser.Append(&batch.Columns[0], []byte(cell)); err != nil {
 			panic(err)
@@ -71,15 +58,15 @@ func batchOf(f record.Field, cells ...string) *record.Batch {
 func encode(t testing.TB, schema record.Schema, groups ...[]*record.Batch) (data []byte, refused []record.BadRow) {
 	t.Helper()
 	var out bytes.Buffer
-	e := must(NewEncoder(&out, schema))
+	e := verify.Must(NewEncoder(&out, schema))
 	part := e.NewPart()
 	for _, batches := range groups {
 		for _, batch := range batches {
-			refused = append(refused, must(part.Write(batch))...)
+			refused = append(refused, verify.Must(part.Write(batch))...)
 		}
-		check(t, part.Flush())
+		verify.NoError(t, part.Flush())
 	}
-	check(t, e.Close())
+	verify.NoError(t, e.Close())
 	return out.Bytes(), refused
 }
 
@@ -93,12 +80,12 @@ func encodeOne(t testing.TB, batch *record.Batch) []byte {
 }
 
 func decode(schema record.Schema, data []byte, rangeSize int64) (formattest.Result, error) {
-	return formattest.Read(must(NewDecoder(schema, value.Options{})), &formattest.File{Data: data}, rangeSize)
+	return formattest.Read(verify.Must(NewDecoder(schema, value.Options{})), &formattest.File{Data: data}, rangeSize)
 }
 
 // openWithLibrary gives a second opinion on a file.
 func openWithLibrary(data []byte) *library.File {
-	return must(library.OpenFile(bytes.NewReader(data), int64(len(data))))
+	return verify.Must(library.OpenFile(bytes.NewReader(data), int64(len(data))))
 }
 
 func TestRoundTrip(t *testing.T) {
@@ -146,10 +133,10 @@ func checkStatistics(t *testing.T, data []byte, rows int) {
 			chunk, all := c.(*library.FileColumnChunk), make([]library.Value, c.NumValues())
 			pages := chunk.Pages()
 			for at := 0; at < len(all); {
-				n, _ := must(pages.ReadPage()).Values().ReadValues(all[at:])
+				n, _ := verify.Must(pages.ReadPage()).Values().ReadValues(all[at:])
 				at += n
 			}
-			check(t, pages.Close())
+			verify.NoError(t, pages.Close())
 			values := slices.DeleteFunc(all, library.Value.IsNull)
 			if nulls := int64(len(all) - len(values)); chunk.NullCount() != nulls {
 				t.Fatalf("%s: null count %d, want %d", chunk.Type(), chunk.NullCount(), nulls)
@@ -182,7 +169,7 @@ func TestDictionaryIsKeptOnlyWhereItPays(t *testing.T) {
 		batches, want = append(batches, batch), append(want, recordtest.Rows(batch)...)
 	}
 	data, _ := encode(t, schema, batches)
-	sameRows(t, recordtest.Rows(must(decode(schema, data, 0)).Batch), want)
+	sameRows(t, recordtest.Rows(verify.Must(decode(schema, data, 0)).Batch), want)
 	checkStatistics(t, data, len(want))
 	for i, chunk := range openWithLibrary(data).RowGroups()[0].ColumnChunks() {
 		indexed, pages := int64(0), chunk.Pages()
@@ -215,7 +202,7 @@ func TestDictionaryRestsAfterItFails(t *testing.T) {
 			groups[g], want = []*record.Batch{batch}, append(want, recordtest.Rows(batch)...)
 		}
 		data, _ := encode(t, schema, groups...)
-		sameRows(t, recordtest.Rows(must(decode(schema, data, 0)).Batch), want)
+		sameRows(t, recordtest.Rows(verify.Must(decode(schema, data, 0)).Batch), want)
 		for g, group := range openWithLibrary(data).Metadata().RowGroups {
 			if has := group.Columns[0].MetaData.DictionaryPageOffset > 0; has != (g == 0 || g >= dictionaryRest) {
 				t.Errorf("after %d distinct values, row group %d has a dictionary: %v", distinct, g, has)
@@ -246,17 +233,17 @@ func TestDictionaryTellsAlikeValuesApart(t *testing.T) {
 		}
 	}
 	data, _ := encode(t, schema, groups...)
-	sameRows(t, recordtest.Rows(must(decode(schema, data, 0)).Batch), want)
+	sameRows(t, recordtest.Rows(verify.Must(decode(schema, data, 0)).Batch), want)
 	checkStatistics(t, data, len(want))
 }
 
 func TestOneDecoderReadsFilesOfDifferentTypes(t *testing.T) {
 	wanted := record.Field{Name: "n", Type: record.Int64}
-	decoder := must(NewDecoder(record.Schema{wanted}, value.Options{}))
+	decoder := verify.Must(NewDecoder(record.Schema{wanted}, value.Options{}))
 	for i, stored := range []record.Type{record.String, record.Int64, record.Numeric, record.String} {
 		cells := []string{fmt.Sprint(i), "7", "7"}
 		data := encodeOne(t, batchOf(record.Field{Name: "n", Type: stored}, cells...))
-		got := must(formattest.Read(decoder, &formattest.File{Data: data}, 0))
+		got := verify.Must(formattest.Read(decoder, &formattest.File{Data: data}, 0))
 		sameRows(t, recordtest.Rows(got.Batch), recordtest.Rows(batchOf(wanted, cells...)))
 	}
 }
@@ -308,22 +295,22 @@ func TestRefusesWhatTheTypeCannotHold(t *testing.T) {
 	}
 	sameRows(t, got, []string{"2 items[1].price", "3 n", "4 n", "5 n"})
 	rows := recordtest.Rows(batch)
-	sameRows(t, recordtest.Rows(must(decode(schema, data, 0)).Batch), []string{rows[0], rows[5]})
+	sameRows(t, recordtest.Rows(verify.Must(decode(schema, data, 0)).Batch), []string{rows[0], rows[5]})
 }
 
 func TestPartsFlushInTurnAndDrop(t *testing.T) {
 	f := record.Field{Name: "s", Type: record.String}
 	var out bytes.Buffer
-	e := must(NewEncoder(&out, record.Schema{f}))
+	e := verify.Must(NewEncoder(&out, record.Schema{f}))
 	a, b := e.NewPart(), e.NewPart()
-	must(a.Write(batchOf(f, "dropped")))
-	must(b.Write(batchOf(f, "first")))
+	verify.Must(a.Write(batchOf(f, "dropped")))
+	verify.Must(b.Write(batchOf(f, "first")))
 	if a.Drop(); a.Size() != 0 || b.Size() == 0 {
 		t.Errorf("sizes %d and %d", a.Size(), b.Size())
 	}
-	must(a.Write(batchOf(f, "second")))
-	check(t, errors.Join(b.Flush(), a.Flush(), a.Flush(), e.Close()))
-	sameRows(t, recordtest.Rows(must(decode(record.Schema{f}, out.Bytes(), 0)).Batch), recordtest.Rows(batchOf(f, "first", "second")))
+	verify.Must(a.Write(batchOf(f, "second")))
+	verify.NoError(t, errors.Join(b.Flush(), a.Flush(), a.Flush(), e.Close()))
+	sameRows(t, recordtest.Rows(verify.Must(decode(record.Schema{f}, out.Bytes(), 0)).Batch), recordtest.Rows(batchOf(f, "first", "second")))
 	groups := openWithLibrary(out.Bytes()).Metadata().RowGroups
 	if len(groups) != 2 || groups[1].Columns[0].MetaData.Codec != pq.Snappy || string(groups[1].Columns[0].MetaData.Statistics.MinValue) != "second" {
 		t.Errorf("row groups: %+v", groups)
@@ -338,9 +325,9 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errFull }
 
 func TestWriteErrorsSurface(t *testing.T) {
 	batch := batchOf(record.Field{Name: "n", Type: record.Int64}, "1")
-	e := must(NewEncoder(fullDisk{}, batch.Schema))
+	e := verify.Must(NewEncoder(fullDisk{}, batch.Schema))
 	part := e.NewPart()
-	must(part.Write(batch))
+	verify.Must(part.Write(batch))
 	if flushed, closed := part.Flush(), e.Close(); !errors.Is(flushed, errFull) || !errors.Is(closed, errFull) {
 		t.Errorf("Flush: %v; Close: %v", flushed, closed)
 	}

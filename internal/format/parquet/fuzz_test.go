@@ -13,12 +13,13 @@ import (
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/record/recordtest"
 	"github.com/kakehi/kakehi/internal/value"
+	"github.com/kakehi/kakehi/internal/verify"
 )
 
 // Any bytes are refused, or else give as many rows as their footer says, in whole columns.
 func FuzzFile(f *testing.F) {
-	for _, path := range must(filepath.Glob("testdata/*.parquet")) {
-		f.Add(must(os.ReadFile(path)))
+	for _, path := range verify.Must(filepath.Glob("testdata/*.parquet")) {
+		f.Add(verify.Must(os.ReadFile(path)))
 	}
 	for seed := range uint64(8) {
 		r := rand.New(rand.NewPCG(seed, 2))
@@ -34,7 +35,7 @@ func FuzzFile(f *testing.F) {
 			return
 		}
 		rows := 0
-		extent, err := must(NewDecoder(schema, value.Options{})).Decode(file, format.Whole, func(batch *record.Batch) error {
+		extent, err := verify.Must(NewDecoder(schema, value.Options{})).Decode(file, format.Whole, func(batch *record.Batch) error {
 			for i := range batch.Columns {
 				if col := &batch.Columns[i]; col.Len() != batch.Len() || col.Type == record.String && !utf8.Valid(col.Data) {
 					t.Fatalf("column %s has %d of %d rows, and the text %q", schema[i].Name, col.Len(), batch.Len(), col.Data)

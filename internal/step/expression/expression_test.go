@@ -386,6 +386,7 @@ func TestListsAndRecords(t *testing.T) {
 		concat(uniq(tags), sort(tags, "desc"), take(tags, 1), []) => []STRING ["b","a","b","b","a","b"]
 		sum(items, .cost * .qty) => NUMERIC "0.5"
 		sum(items, .qty * 0.1 * .cost) => NUMERIC "0.05"
+		[sum(items, .qty), sum(items, #.QTY), len(map(items, .cost))] => []INT64 [6,6,3]
 		sum([big, n]) => bad overflows INT64
 		[mean(map(items, .cost)), min(map(items, .cost)), max(price, 20.5)] => []NUMERIC ["0.15","0.1","20.5"]
 		map(sortBy(items, .cost, "desc"), .qty) => []INT64 [1,3,2]
