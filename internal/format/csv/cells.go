@@ -29,7 +29,7 @@ func (r *rowReader) appendRows(data []byte, size int, g *grid) {
 				break
 			}
 			// A bad row's place is held until it is taken out.
-			if r.faults[row].err != nil {
+			if r.faults[row].err != nil || f.emptyIsNull && cells[row].Start == cells[row].End {
 				col.AppendNull()
 			} else if err := r.appendParsed(col, f, data, cells[row]); err != nil {
 				r.fault(row, batch.Schema[i].Name, err)

@@ -85,8 +85,9 @@ type field struct {
 		Append(col *record.Column, text []byte) error
 	}
 	// text is the parser of a STRING, most of whose values stand as they are.
-	text  *value.Parser
-	plain value.Plain // nil if there is no fast path
+	text        *value.Parser
+	emptyIsNull bool
+	plain       value.Plain // nil if there is no fast path
 }
 
 func (d *decoder) newFields() ([]field, error) {
@@ -109,10 +110,13 @@ func newField(f *record.Field, values value.Options) (field, error) {
 	if err != nil {
 		return field{}, err
 	}
+	made := field{parser: parser, plain: parser.Plain()}
 	if f.Type == record.String {
-		return field{parser: parser, text: parser}, nil
+		made.text = parser
 	}
-	return field{parser: parser, plain: parser.Plain()}, nil
+	empty := record.NewColumn(f)
+	made.emptyIsNull = parser.Append(&empty, nil) == nil && empty.IsNull(0)
+	return made, nil
 }
 
 // takeReader returns one that has served another range, if there is one.

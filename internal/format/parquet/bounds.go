@@ -39,8 +39,9 @@ func (b *bounds) addFloats(words []int64) {
 		b.set, b.minFloat, b.maxFloat = true, math.Inf(1), math.Inf(-1)
 	}
 	for _, word := range words {
-		v := math.Float64frombits(uint64(word))
-		b.minFloat, b.maxFloat = min(b.minFloat, v), max(b.maxFloat, v) // a NaN sticks
+		if v := math.Float64frombits(uint64(word)); !(b.minFloat <= v && v <= b.maxFloat) {
+			b.minFloat, b.maxFloat = min(b.minFloat, v), max(b.maxFloat, v) // a NaN sticks
+		}
 	}
 }
 

@@ -93,12 +93,13 @@ func (c *chunkWriter) write(batch *record.Batch) error {
 		c.addArrays(col, nulls)
 	case c.physical == pq.Double:
 		s.words = s.words[:0]
-		for _, v := range col.Floats {
-			s.words = append(s.words, int64(math.Float64bits(v)))
+		words := extend(&s.words, len(col.Floats))
+		for i, v := range col.Floats {
+			words[i] = int64(math.Float64bits(v))
 		}
-		c.words = append(c.words, withoutNulls(&s.words, s.words, nulls)...)
+		c.words = appendPresent(c.words, words, nulls)
 	default:
-		c.words = append(c.words, withoutNulls(&s.words, col.Ints, nulls)...)
+		c.words = appendPresent(c.words, col.Ints, nulls)
 	}
 	if len(c.words) >= leastWords {
 		c.encodeWords()
@@ -124,12 +125,10 @@ func (c *chunkWriter) addLevels(batch *record.Batch, col *record.Column) {
 		return
 	case c.maxDef > 0:
 		defs := extend(&c.defs, rows)
-		fill(defs, 1)
 		for row, null := range col.Nulls {
-			if null {
-				defs[row] = 0
-			}
+			defs[row] = oneUnless(null)
 		}
+		fill(defs[len(col.Nulls):], 1)
 	}
 	c.entries += rows
 }
@@ -162,7 +161,11 @@ func (c *chunkWriter) encodeWords() {
 }
 
 func (c *chunkWriter) addArrays(col *record.Column, nulls []bool) {
-	offsets := withoutNulls(&c.scratch.offsets, col.Offsets, nulls) // a NULL is empty, so it starts where the next value does
+	offsets := col.Offsets
+	if len(nulls) > 0 { // a NULL is empty, so it starts where the next value does
+		c.scratch.offsets = appendPresent(c.scratch.offsets[:0], offsets, nulls)
+		offsets = c.scratch.offsets
+	}
 	data, count := padded(col.Data), len(offsets)-1
 	c.present += count
 	fixed := c.width > 0 // only decimals are, so they are signed too

@@ -33,18 +33,20 @@ func fill[T any](dst []T, v T) {
 	}
 }
 
-// withoutNulls returns the values that are not NULL, in buffer if some are. values may be the buffer.
-func withoutNulls[T any](buffer *[]T, values []T, nulls []bool) []T {
-	if len(nulls) == 0 {
-		return values
-	}
-	kept := (*buffer)[:0]
+// appendPresent appends the values that are not NULL. It does not branch on which are, since that cannot be foreseen.
+func appendPresent[T any](dst, values []T, nulls []bool) []T {
+	count := len(dst)
+	dst = grow(dst, len(values))[:count+len(values)]
 	for i, null := range nulls {
-		if !null {
-			kept = append(kept, values[i])
-		}
+		dst[count] = values[i]
+		count += int(oneUnless(null))
 	}
-	kept = append(kept, values[len(nulls):]...)
-	*buffer = kept
-	return kept
+	return append(dst[:count], values[len(nulls):]...)
+}
+
+func oneUnless(null bool) uint8 {
+	if null {
+		return 0
+	}
+	return 1
 }
