@@ -96,10 +96,10 @@ func (f *Flow) newRunners() *runners {
 }
 
 // learnSchema returns the schema of the inputs' rows, nil if there are none to tell it, and the pipeline for those rows.
-// Columns that the pipeline neither declares nor keeps past its first step are not read at all.
+// Columns that the pipeline neither declares nor keeps past its first step are not read, unless a reject may need them.
 func learnSchema(ctx context.Context, pipeline *spec.Pipeline, source connector.Source, inputs []connector.Input) (*spec.Pipeline, record.Schema, error) {
 	schema, err := source.Schema(ctx, inputs)
-	if err != nil || pipeline.Source.Config.Columns() != nil {
+	if err != nil || pipeline.Source.Config.Columns() != nil || pipeline.Rejects != nil {
 		return pipeline, schema, err
 	}
 	kept, steps := step.Hoist(pipeline.Steps, schema)

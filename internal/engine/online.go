@@ -130,9 +130,9 @@ func (s *survey) list(ctx context.Context, config connector.FilesConfig) {
 		if s.inputs, s.err = s.source.List(ctx); s.err != nil || s.flow.Source != nil {
 			return
 		}
-		var schema record.Schema
-		if schema, s.err = s.source.Schema(ctx, s.inputs); s.err == nil {
-			s.learned, s.err = newFlow(s.pipeline, schema)
+		pipeline, schema, err := learnSchema(ctx, s.pipeline, s.source, s.inputs)
+		if s.err = err; err == nil {
+			s.learned, s.err = newFlow(pipeline, schema)
 		}
 	})
 }

@@ -142,7 +142,7 @@ func (r *replay) schema(ctx context.Context) (record.Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w, and only a file can tell the columns; give the source a schema", err)
 	}
-	return r.learnSchema(ctx, source, inputs)
+	return source.Schema(ctx, inputs)
 }
 
 func (r *replay) takeState(ctx context.Context) (err error) {

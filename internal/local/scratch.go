@@ -44,10 +44,10 @@ func (s *Scratch) Put(rows []KeyedRow) error {
 		}
 		s.size += perRow + len(row.Key) + len(row.Sequence) + len(row.Data)
 	}
-	s.spilled = s.spilled || s.size >= s.most
 	if s.size < s.most {
 		return nil
 	}
+	s.spilled = true
 	return s.spill()
 }
 

@@ -67,18 +67,20 @@ func (r Rename) compile(in record.Schema, _ map[string]string) (plan, error) {
 }
 
 // Hoist returns the columns that a leading select or drop keeps, and steps that do the same with those alone.
-// With no such step, or a faulty one, the columns are nil.
+// With no such step, or one that cannot be put so, the columns are nil.
 func Hoist(configs []Config, in record.Schema) (kept record.Schema, hoisted []Config) {
-	if len(configs) == 0 {
+	if len(configs) == 0 || configs[0].Kind != "select" && configs[0].Kind != "drop" {
 		return nil, nil
 	}
-	switch first := configs[0].Settings.(type) {
-	case *Select, *Drop:
-		if p, err := first.compile(in, nil); err == nil {
-			return p.schema, slices.Concat([]Config{{Kind: configs[0].Kind, Settings: Select(p.schema.Names())}}, configs[1:])
-		}
+	first, err := configs[0].Settings.compile(in, nil)
+	if err != nil {
+		return nil, nil
 	}
-	return nil, nil
+	all := Select(first.schema.Names())
+	if _, err := all.compile(first.schema, nil); err != nil {
+		return nil, nil
+	}
+	return first.schema, slices.Concat([]Config{{Kind: configs[0].Kind, Settings: all}}, configs[1:])
 }
 
 // arrange is the step that keeps the columns at these positions.

@@ -9,7 +9,7 @@ import (
 // foldRoom is the size of the stack buffers that text is folded into. Longer text goes to the heap.
 const foldRoom = 96
 
-// mayBePadded reports whether text, which is not empty, starts or ends with anything but visible ASCII or a common kanji.
+// mayBePadded reports whether valid UTF-8, which is not empty, starts or ends with anything but visible ASCII or a common kanji.
 func mayBePadded(text []byte) bool {
 	visible := func(c byte) bool { return c-'!' <= '~'-'!' }
 	leadsKanji := func(c byte) bool { return c-0xE4 <= 0xE9-0xE4 }

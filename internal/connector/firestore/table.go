@@ -56,7 +56,7 @@ func (t *table) vacate(row *entry, hash uint32) *entry {
 	return e
 }
 
-// fill copies a row, whose data may lie in the entry's already.
+// fill copies a row. Its data may lie in the entry's already, over the bytes of the old origin, none of which is kept.
 func (t *table) fill(e, row *entry) {
 	e.set(row)
 	t.size += e.size()

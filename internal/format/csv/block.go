@@ -49,36 +49,43 @@ func (r *rowReader) readBlocks(end int64) error {
 }
 
 // split fills the block with the rows that start before limit, and adds their origins to the batch.
-// It stops short of a row that is empty, misshapen or not all there, and returns the bytes and lines that it took.
+// It stops short of a row that is misshapen or not all there, and returns the bytes and lines that it took.
 func (r *rowReader) split(data []byte, limit int) (size int, lines int64) {
 	s, block, width := &r.scanner, &r.block, r.table.width
 	r.stops = findStops(r.stops, data, s.delimiter)
 	block.height = min(len(r.stops)/width, r.out.Room())
 	block.cells = slices.Grow(block.cells[:0], block.height*width)[:block.height*width]
-	r.ends = slices.Grow(r.ends[:0], block.height)[:block.height]
-	block.rows = s.splitRows(data, r.stops, block.cells, r.ends)
+	r.places = slices.Grow(r.places[:0], block.height)[:block.height]
+	block.rows = s.splitRows(data, r.stops, block.cells, r.places)
 
 	origins, offset := slices.Grow(r.out.Batch.Origins, block.rows), r.window.Offset()
 	added := origins[len(origins):][:block.rows]
-	for row, end := range r.ends[:block.rows] {
-		if size >= limit {
+	for row, place := range r.places[:block.rows] {
+		if place.start >= limit {
 			block.rows = row
 			break
 		}
 		origin := &added[row]
-		origin.Offset, origin.Line, origin.Raw, origin.Message = offset+int64(size), r.lines+lines+1, data[size:end.text:end.text], nil
-		size, lines = end.ending, int64(row+1+end.breaks)
+		origin.Offset, origin.Line = offset+int64(place.start), r.lines+int64(place.linesBefore)+1
+		origin.Raw, origin.Message = data[place.start:place.end:place.end], nil
+	}
+	if block.rows > 0 {
+		last := &r.places[block.rows-1]
+		size = last.end + textio.Ending(data, last.end, false)
+		lines = int64(last.linesBefore) + countBreaks(data[last.start:size])
 	}
 	r.out.Batch.Origins = origins[:len(origins)+block.rows]
 	return size, lines
 }
 
-// rowEnd says where a row's text and its line ending end, and counts the block's quoted line breaks up to there.
-type rowEnd struct{ text, ending, breaks int }
+// rowPlace says where in a block a row starts, and where its line ending does.
+type rowPlace struct{ start, end, linesBefore int }
 
-// splitRows fills ends, and a grid's cells, for as long as the rows are well formed, of the grid's width and not empty.
-func (s *scanner) splitRows(data []byte, stops []uint16, cells []cell, ends []rowEnd) (rows int) {
+// splitRows fills a grid's cells, and a place for each row of its height, for as long as the rows are well formed
+// and of its width. It passes over empty rows.
+func (s *scanner) splitRows(data []byte, stops []uint16, cells []cell, places []rowPlace) (rows int) {
 	s.breaks, s.escaped = 0, false
+	height, place := len(places), rowPlace{}
 	var start, filled uint32
 	for i, slot := 0, 0; i < len(stops) && uint(slot) < uint(len(cells)); i++ {
 		at := uint32(stops[i])
@@ -94,19 +101,24 @@ func (s *scanner) splitRows(data []byte, stops []uint16, cells []cell, ends []ro
 		case stop == s.delimiter:
 			if stop < charset.LeastSecondByte || !s.enc.SecondByte(data[start:], int(at-start)) {
 				cells[slot], filled = c, filled|(c.End-c.Start)
-				start, slot = at+1, slot+len(ends)
+				start, slot = at+1, slot+height
 			}
 		case stop == '\n' || stop == '\r':
 			ending := textio.Ending(data, int(at), false)
-			if cells[slot] = c; slot+len(ends) < len(cells) || filled|(c.End-c.Start) == 0 || ending == 0 {
+			empty, short := filled|(c.End-c.Start) == 0, slot+height < len(cells)
+			if ending == 0 || short && !empty {
 				return rows
 			}
-			start, filled, i = at+uint32(ending), 0, i+ending-1
-			ends[rows] = rowEnd{int(at), int(start), s.breaks}
-			if rows++; rows == len(ends) {
-				return rows
+			if !empty {
+				cells[slot], place.end = c, int(at)
+				places[rows] = place
+				if rows++; rows == height {
+					return rows
+				}
 			}
-			slot = rows
+			s.breaks++
+			start, filled, slot, i = at+uint32(ending), 0, rows, i+ending-1
+			place.start, place.linesBefore = int(start), s.breaks
 		}
 	}
 	return rows

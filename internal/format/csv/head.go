@@ -72,6 +72,7 @@ func (d *decoder) readHead(w *textio.Window, fields []field) (*table, error) {
 	}
 	t.headLines, t.layout.Width = h.lines, t.width
 	t.layout.Format, t.layout.Encoding, t.layout.Delimiter = "csv", w.Encoding.Name(), string(t.delimiter)
+	// Nothing that follows can change what such a head says.
 	if d.byName && t.headLines == 1 && bytes.HasSuffix(t.layout.Header, []byte("\n")) {
 		d.lastTable.Store(t)
 	}

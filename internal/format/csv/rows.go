@@ -25,9 +25,9 @@ type rowReader struct {
 	// lines counts those that the range has passed.
 	lines int64
 
-	stops []uint16
-	ends  []rowEnd
-	block grid
+	stops  []uint16
+	places []rowPlace
+	block  grid
 	// The rest is about the rows being converted. unchanged says that they need no decoding.
 	unchanged, faulty bool
 	faults            []rowFault
@@ -47,8 +47,8 @@ func (r *rowReader) start(t *table, enc *charset.Encoding) {
 func (r *rowReader) readUntil(end int64, footerRows int) (next, lines int64, err error) {
 	held := footer{reader: r, rows: make([]heldRow, footerRows+1)}
 	var origin record.Origin
-	for more := true; more && r.window.Offset() < end; {
-		if footerRows == 0 {
+	for more, blank := true, false; more && r.window.Offset() < end; {
+		if footerRows == 0 && !blank { // a run of empty rows makes no block
 			if err := r.readBlocks(end); err != nil {
 				return 0, 0, err
 			}
@@ -56,8 +56,9 @@ func (r *rowReader) readUntil(end int64, footerRows int) (next, lines int64, err
 				break
 			}
 		}
-		switch more, err = r.next(&origin); {
-		case !more || r.blank(origin.Raw):
+		more, err = r.next(&origin)
+		switch blank = !more || r.blank(origin.Raw); {
+		case blank:
 		case footerRows > 0:
 			err = held.push(&origin)
 		default:

@@ -47,11 +47,11 @@ func findStops(stops []uint16, data []byte, delimiter byte) []uint16 {
 	return stops[:count]
 }
 
-// markStops has a bit for each byte of word.
+// markStops has a bit for each byte of word. delimiters is one ASCII character eight times over.
 func markStops(word, delimiters uint64) uint8 {
 	const gatherHighBits = 0x0002040810204081
 	// Subtracting sets the high bit of a byte that was less. Swapped with the space, the quote follows the control characters.
-	less := ((word ^ delimiters) - eachByte) | (word ^ (' '^'"')*eachByte - (' '+1)*eachByte)
+	less := ((word ^ delimiters) - eachByte) | ((word ^ (' '^'"')*eachByte) - (' '+1)*eachByte)
 	return uint8(less &^ word & (0x80 * eachByte) * gatherHighBits >> 56)
 }
 

@@ -21,7 +21,7 @@ func (l *literal) set(text []byte) {
 	}
 }
 
-// differs reports whether text starts otherwise than the literal, which is no longer.
+// differs reports whether text starts otherwise than the literal, which must have at most headBytes.
 func (l *literal) differs(text *[headBytes]byte) bool {
 	return (binary.LittleEndian.Uint64(text[:])^l.words[0])&l.masks[0]|
 		(binary.LittleEndian.Uint64(text[8:])^l.words[1])&l.masks[1]|
