@@ -9,6 +9,9 @@ import (
 // NewestBy is the newest_by key of a sink that keeps one row for each id: a column, a list of them, or false.
 type NewestBy []string
 
+// NullNewestBy is why a row with NULL in one of those columns is bad.
+const NullNewestBy = "NULL is neither newer nor older than anything; give every row a value for newest_by"
+
 // Columns lists the columns whose greatest values win. With none, the last row wins.
 func (n NewestBy) Columns() []string {
 	if len(n) == 1 && strings.EqualFold(n[0], "false") {

@@ -9,6 +9,7 @@ import (
 
 	rest "google.golang.org/api/bigquery/v2"
 
+	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/value"
 )
@@ -94,7 +95,7 @@ func (r *rowReader) appendCell(f *record.Field, col *record.Column, cell any) er
 	if text, ok := cell.(string); ok && col.Elements == nil && f.Type != record.Record {
 		return r.appendText(f, col, text)
 	}
-	return fmt.Errorf("the value is no %s; if the table was being altered, try again", describeType(f))
+	return fmt.Errorf("the value is no %s; if the table was being altered, try again", connector.TypeName(f))
 }
 
 func unwrap(cells []any) []any {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
 )
 
@@ -28,8 +29,8 @@ func fit(ours, theirs record.Schema, parent string) (fitted record.Schema, diffe
 		}
 		matched[at] = true
 		their := theirs[at]
-		if describeType(our) != describeType(&their) {
-			differ(our.Name, "is %s in the table, and %s here", describeType(&their), describeType(our))
+		if connector.TypeName(our) != connector.TypeName(&their) {
+			differ(our.Name, "is %s in the table, and %s here", connector.TypeName(&their), connector.TypeName(our))
 			continue
 		}
 		var inner []string
@@ -42,13 +43,6 @@ func fit(ours, theirs record.Schema, parent string) (fitted record.Schema, diffe
 		}
 	}
 	return fitted, differences
-}
-
-func describeType(f *record.Field) string {
-	if f.Mode == record.Repeated {
-		return "REPEATED " + f.Type.String()
-	}
-	return f.Type.String()
 }
 
 // stored returns the schema without the keys that only say how to read an input.

@@ -188,12 +188,12 @@ func containsFold(names []string, name string) bool {
 }
 
 func checkLayoutColumn(schema record.Schema, name string, types []record.Type) error {
-	at := schema.Index(name)
-	if at < 0 {
-		return fmt.Errorf("the rows have no column %s; %s", fault.Quote(name), fault.Suggest(name, schema.Names()))
+	at, err := connector.FindColumn(schema, name)
+	if err != nil {
+		return err
 	}
 	if f := &schema[at]; f.Mode == record.Repeated || !slices.Contains(types, f.Type) {
-		return fmt.Errorf("the column is %s; choose one of the types %v", describeType(f), types)
+		return fmt.Errorf("the column is %s; choose one of the types %v", connector.TypeName(f), types)
 	}
 	return nil
 }

@@ -124,7 +124,7 @@ func (k *keyColumns) check(batch *record.Batch, row int) *record.BadRow {
 	}
 	for _, at := range k.version {
 		if batch.Columns[at].IsNull(row) {
-			return &record.BadRow{Column: batch.Schema[at].Name, Reason: "NULL is neither newer nor older than anything; give every row a value for newest_by"}
+			return &record.BadRow{Column: batch.Schema[at].Name, Reason: connector.NullNewestBy}
 		}
 	}
 	return nil

@@ -89,12 +89,12 @@ type shape struct {
 }
 
 func (c *Config) shape(schema record.Schema) (*shape, error) {
-	id, err := findColumn(schema, c.ID)
+	id, err := connector.FindColumn(schema, c.ID)
 	if err != nil {
 		return nil, fault.Under("id", err)
 	}
 	if f := &schema[id]; f.Mode == record.Repeated || f.Type != record.String && f.Type != record.Int64 {
-		return nil, fault.Keyf("id", "column %s is %s, and an id is a STRING or an INT64; make one with a set step", fault.Quote(f.Name), typeName(f))
+		return nil, fault.Keyf("id", "column %s is %s, and an id is a STRING or an INT64; make one with a set step", fault.Quote(f.Name), connector.TypeName(f))
 	}
 	s := &shape{id: id, idName: schema[id].Name, fields: slices.Concat(schema[:id], schema[id+1:])}
 	if s.irregular, err = checkFields(s.fields, "", 0); err != nil {
@@ -112,7 +112,7 @@ func (s *shape) addVersionColumn(name string) error {
 	if strings.EqualFold(name, s.idName) {
 		return fmt.Errorf("column %s is the id, which is the same in all of a document's rows; name a column that grows with each change", fault.Quote(name))
 	}
-	at, err := findColumn(s.fields, name)
+	at, err := connector.FindColumn(s.fields, name)
 	if err != nil {
 		return err
 	}
@@ -122,21 +122,6 @@ func (s *shape) addVersionColumn(name string) error {
 	column, err := newVersionColumn(&s.fields[at], at)
 	s.version = append(s.version, column)
 	return err
-}
-
-func findColumn(schema record.Schema, name string) (int, error) {
-	at := schema.Index(name)
-	if at < 0 {
-		return 0, fmt.Errorf("there is no column %s; %s", fault.Quote(name), fault.Suggest(name, schema.Names()))
-	}
-	return at, nil
-}
-
-func typeName(f *record.Field) string {
-	if f.Mode == record.Repeated {
-		return "REPEATED " + f.Type.String()
-	}
-	return f.Type.String()
 }
 
 // checkFields refuses names that would make every row bad. The fields lie inside depth maps and arrays.

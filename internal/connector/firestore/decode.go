@@ -8,6 +8,7 @@ import (
 
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/kakehi/kakehi/internal/format/jsonl"
 	"github.com/kakehi/kakehi/internal/record"
@@ -147,4 +148,18 @@ func appendComma(dst []byte, index int) []byte {
 		return dst
 	}
 	return append(dst, ',')
+}
+
+func boolInt(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// decodeFields reads what an [encoder] wrote.
+func decodeFields(encoded []byte) (map[string]*pb.Value, error) {
+	var doc pb.Document
+	err := proto.Unmarshal(encoded, &doc)
+	return doc.GetFields(), err
 }

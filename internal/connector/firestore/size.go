@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/kakehi/kakehi/internal/record"
 )
@@ -88,11 +87,4 @@ func valueSize(v *pb.Value) int {
 		size = 8
 	}
 	return size
-}
-
-// decodeFields reads what an [encoder] wrote.
-func decodeFields(encoded []byte) (map[string]*pb.Value, error) {
-	var doc pb.Document
-	err := proto.Unmarshal(encoded, &doc)
-	return doc.GetFields(), err
 }

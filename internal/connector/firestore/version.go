@@ -8,6 +8,7 @@ import (
 
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
 
+	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/value"
@@ -36,7 +37,7 @@ func newVersionColumn(f *record.Field, at int) (c versionColumn, err error) {
 	default:
 	}
 	if !ordered {
-		return c, fmt.Errorf("column %s is %s, which has no order; name a number, a time or a text", fault.Quote(f.Name), typeName(f))
+		return c, fmt.Errorf("column %s is %s, which has no order; name a number, a time or a text", fault.Quote(f.Name), connector.TypeName(f))
 	}
 	return c, err
 }
@@ -54,7 +55,7 @@ func (v version) appendRow(key []byte, columns []record.Column, row int) ([]byte
 		col := &columns[v[i].at]
 		switch {
 		case col.IsNull(row):
-			return key, &unfit{v[i].field.Name, "NULL is neither newer nor older than anything; give every row a value for newest_by"}
+			return key, &unfit{v[i].field.Name, connector.NullNewestBy}
 		case col.Type == record.Float64 && math.IsNaN(col.Floats[row]):
 			return key, &unfit{v[i].field.Name, "NaN is neither newer nor older than anything; give every row a number for newest_by"}
 		}
@@ -71,105 +72,65 @@ func (v version) ofDocument(fields map[string]*pb.Value) (key []byte, bad *unfit
 		if _, null := stored.GetValueType().(*pb.Value_NullValue); null || stored == nil {
 			break
 		}
-		var ok bool
-		if key, ok = c.appendStored(key, stored); !ok {
+		col := record.NewColumn(&c.field)
+		if !c.appendStored(&col, stored) {
 			return nil, &unfit{c.field.Name, fmt.Sprintf("the stored document has %s here, which cannot be compared with this %s; correct or remove that field, or change newest_by",
 				fault.Quote(new(jsonWriter).append(nil, stored)), c.field.Type)}
 		}
+		key = appendKey(key, &col, 0)
 	}
 	return key, nil
 }
 
-func (c *versionColumn) appendStored(key []byte, stored *pb.Value) (_ []byte, ok bool) {
-	t := c.field.Type
+// appendStored adds a document's value to col, and reports whether the column's type holds it exactly.
+func (c *versionColumn) appendStored(col *record.Column, stored *pb.Value) bool {
 	switch v := stored.GetValueType().(type) {
 	case *pb.Value_IntegerValue:
-		return c.appendWhole(key, v.IntegerValue)
+		return c.appendWhole(col, v.IntegerValue)
 	case *pb.Value_DoubleValue:
-		if f := v.DoubleValue; t != record.Float64 && f == math.Trunc(f) && -0x1p63 <= f && f < 0x1p63 {
-			return c.appendWhole(key, int64(f))
+		if f := v.DoubleValue; math.IsNaN(f) {
+			return false
+		} else if f == math.Trunc(f) && -0x1p63 <= f && f < 0x1p63 {
+			return c.appendWhole(col, int64(f))
 		}
-		return appendFloatKey(key, v.DoubleValue), t == record.Float64 && !math.IsNaN(v.DoubleValue)
-	case *pb.Value_BooleanValue:
-		return appendIntKey(key, boolInt(v.BooleanValue)), t == record.Bool
-	case *pb.Value_TimestampValue:
-		return appendIntKey(key, v.TimestampValue.AsTime().UnixMicro()), t == record.Timestamp
-	case *pb.Value_BytesValue:
-		return appendBytesKey(key, v.BytesValue), t == record.Bytes
 	case *pb.Value_StringValue:
 		if c.parser != nil {
-			return c.appendParsed(key, v.StringValue)
+			return c.parser.Append(col, []byte(v.StringValue)) == nil
 		}
-		return appendBytesKey(key, []byte(v.StringValue)), t == record.String
-	default:
-		return key, false
+	case *pb.Value_ReferenceValue:
+		return false
 	}
+	if typeOf(stored) != col.Type {
+		return false
+	}
+	appendScalar(col, stored)
+	return true
 }
 
 // appendWhole takes a whole number for any type of number that holds it exactly.
 // Other writers mix them: JavaScript stores 2.0 as an integer, and a large integer as a double.
-func (c *versionColumn) appendWhole(key []byte, n int64) (_ []byte, ok bool) {
-	switch c.field.Type {
+func (c *versionColumn) appendWhole(col *record.Column, n int64) bool {
+	switch col.Type {
 	case record.Float64:
 		f := float64(n)
-		return appendFloatKey(key, f), f < 0x1p63 && int64(f) == n
+		col.Floats = append(col.Floats, f)
+		return f < 0x1p63 && int64(f) == n
 	case record.Numeric, record.BigNumeric:
-		return c.appendParsed(key, strconv.FormatInt(n, 10))
+		return c.parser.Append(col, strconv.AppendInt(nil, n, 10)) == nil
 	default:
-		return appendIntKey(key, n), c.field.Type == record.Int64
+		col.Ints = append(col.Ints, n)
+		return col.Type == record.Int64
 	}
 }
 
-func (c *versionColumn) appendParsed(key []byte, text string) (_ []byte, ok bool) {
-	col := record.NewColumn(&c.field)
-	if c.parser.Append(&col, []byte(text)) != nil {
-		return key, false
-	}
-	return appendKey(key, &col, 0), true
-}
-
+// appendKey is [record.Column.AppendKey] for a FLOAT64 too, whose two zeros get one key.
 func appendKey(key []byte, col *record.Column, row int) []byte {
-	switch col.Type {
-	case record.String, record.Bytes:
-		return appendBytesKey(key, col.Bytes(row))
-	case record.Float64:
-		return appendFloatKey(key, col.Floats[row])
-	case record.Numeric:
-		return binary.BigEndian.AppendUint64(appendIntKey(key, col.Decimals[row].Hi), col.Decimals[row].Lo)
-	case record.BigNumeric:
-		n := col.Bytes(row)
-		return append(append(key, n[0]^0x80), n[1:]...)
-	default:
-		return appendIntKey(key, col.Ints[row])
+	if col.Type != record.Float64 {
+		return col.AppendKey(key, row)
 	}
-}
-
-func appendIntKey(key []byte, n int64) []byte {
-	return binary.BigEndian.AppendUint64(key, uint64(n)^1<<63)
-}
-
-// appendFloatKey gives both zeros one key.
-func appendFloatKey(key []byte, f float64) []byte {
-	size := int64(math.Float64bits(math.Abs(f)))
-	if f < 0 {
+	size := math.Float64bits(math.Abs(col.Floats[row]))
+	if col.Floats[row] < 0 {
 		size = -size
 	}
-	return appendIntKey(key, size)
-}
-
-// appendBytesKey ends the value with a pair that sorts before anything inside one.
-func appendBytesKey(key, b []byte) []byte {
-	for _, c := range b {
-		if key = append(key, c); c == 0 {
-			key = append(key, 0xff)
-		}
-	}
-	return append(key, 0, 0)
-}
-
-func boolInt(b bool) int64 {
-	if b {
-		return 1
-	}
-	return 0
+	return binary.BigEndian.AppendUint64(key, size^1<<63)
 }

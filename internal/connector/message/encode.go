@@ -66,7 +66,7 @@ func (e *Encoding) plan(schema record.Schema) (plan, error) {
 				fault.Quote(f.Name))
 		}
 		if !fits {
-			return p, fmt.Errorf("column %s is %s, and must be %s", fault.Quote(f.Name), typeName(f), want)
+			return p, fmt.Errorf("column %s is %s, and must be %s", fault.Quote(f.Name), connector.TypeName(f), want)
 		}
 	}
 	if max(p.key, p.data, p.eventTime, p.attributes) == absent {
@@ -75,24 +75,17 @@ func (e *Encoding) plan(schema record.Schema) (plan, error) {
 	return p, nil
 }
 
-func (p *plan) findKey(name string, schema record.Schema) error {
+func (p *plan) findKey(name string, schema record.Schema) (err error) {
 	if name == "" {
 		return nil
 	}
-	if p.key = schema.Index(name); p.key == absent {
-		return fault.Keyf("key", "there is no column %s; %s", fault.Quote(name), fault.Suggest(name, schema.Names()))
+	if p.key, err = connector.FindColumn(schema, name); err != nil {
+		return fault.Under("key", err)
 	}
 	if f := &schema[p.key]; f.Type == record.Record || f.Mode == record.Repeated {
-		return fault.Keyf("key", "column %s is %s; a key is one value, so choose another", fault.Quote(name), typeName(f))
+		return fault.Keyf("key", "column %s is %s; a key is one value, so choose another", fault.Quote(name), connector.TypeName(f))
 	}
 	return nil
-}
-
-func typeName(f *record.Field) string {
-	if f.Mode == record.Repeated {
-		return "REPEATED " + f.Type.String()
-	}
-	return f.Type.String()
 }
 
 func holdsBytes(f *record.Field) bool { return f.Type == record.Bytes || f.Type == record.String }
