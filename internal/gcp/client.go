@@ -2,8 +2,11 @@
 package gcp
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -14,10 +17,16 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
 )
 
 // Scope lets credentials do all that IAM allows them.
 const Scope = "https://www.googleapis.com/auth/cloud-platform"
+
+// Login is the remedy for credentials that are missing or turned down.
+const Login = "run `gcloud auth application-default login`"
 
 // Credentials finds the application's default ones.
 func Credentials() (*auth.Credentials, error) {
@@ -26,7 +35,7 @@ func Credentials() (*auth.Credentials, error) {
 
 // ConnectError words the failure to make a client of a service that --local can stand in for.
 func ConnectError(service string, err error) error {
-	return fmt.Errorf("connecting to %s: %w; run `gcloud auth application-default login`, or try --local", service, err)
+	return fmt.Errorf("connecting to %s: %w; %s, or try --local", service, err, Login)
 }
 
 // EmulatorURL takes an address as host:port or as a URL.
@@ -43,6 +52,25 @@ func RESTOptions(emulatorVariable string, usual ...option.ClientOption) []option
 		return []option.ClientOption{option.WithEndpoint(EmulatorURL(address)), option.WithoutAuthentication()}
 	}
 	return usual
+}
+
+// GRPCOption returns the one that reaches an emulator, at host:port or a URL, or with none, the service itself.
+func GRPCOption(emulator string) (option.ClientOption, error) {
+	if emulator == "" {
+		// Without pings, a connection that has gone silent would be used for each new try.
+		return option.WithGRPCDialOption(grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute})), nil
+	}
+	conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(emulator, "http://"),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the emulator at %s: %w; give host:port", emulator, err)
+	}
+	return option.WithGRPCConn(conn), nil
+}
+
+// Routed adds the header that repeats a request's leading fields for the service's front end.
+func Routed(ctx context.Context, fields url.Values) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "x-goog-request-params", fields.Encode())
 }
 
 // Reconnect bounds how long gRPC stays away after an outage, which by default is up to two minutes.

@@ -47,7 +47,7 @@ type cloudDriver struct {
 	// restCaller and writeCaller are apart since each API has a token of its own.
 	restCaller, writeCaller retry.Caller
 
-	writeEmulator string                     // host:port
+	writeEmulator string                     // empty for BigQuery itself
 	write         *write.BigQueryWriteClient // nil until rows are streamed
 	connection    appendConnection
 	unmet         int // appends in a row that have failed a precondition
@@ -72,7 +72,7 @@ func newCloudDriver(ctx context.Context, project string, e emulator, blobs *blob
 		if err != nil {
 			return nil, fault.Usage(fmt.Errorf("the BigQuery emulator's address: %w; give host:port", err))
 		}
-		d.writeEmulator = address.Host
+		d.writeEmulator = "http://" + address.Host // never empty, which would mean the real one
 	} else if e.write != "" {
 		return nil, fault.Usage(fmt.Errorf("%s is set, so a real table would be marked as having rows that went to an emulator; set %s too, or neither",
 			writeEmulatorVariable, restEmulatorVariable))

@@ -10,15 +10,11 @@ import (
 
 	write "cloud.google.com/go/bigquery/storage/apiv1"
 	"cloud.google.com/go/bigquery/storage/apiv1/storagepb"
-	"google.golang.org/api/option"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/kakehi/kakehi/internal/gcp"
 	"github.com/kakehi/kakehi/internal/retry"
 )
 
@@ -46,14 +42,9 @@ func (d *cloudDriver) writeClient(ctx context.Context) (*write.BigQueryWriteClie
 	if d.write != nil {
 		return d.write, nil
 	}
-	// Without pings, a connection that has gone silent would be used for each new try.
-	how := option.WithGRPCDialOption(grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute}))
-	if d.emulated {
-		conn, err := grpc.NewClient("passthrough:///"+d.writeEmulator, grpc.WithTransportCredentials(insecure.NewCredentials()))
-		if err != nil {
-			return nil, fmt.Errorf("connecting to the BigQuery emulator at %s: %w; give host:port", d.writeEmulator, err)
-		}
-		how = option.WithGRPCConn(conn)
+	how, err := gcp.GRPCOption(d.writeEmulator)
+	if err != nil {
+		return nil, err
 	}
 	client, err := write.NewBigQueryWriteClient(context.WithoutCancel(ctx), how)
 	if err != nil {
@@ -152,8 +143,7 @@ func (d *cloudDriver) exchange(ctx context.Context, client *write.BigQueryWriteC
 	if c.stream != request.WriteStream || c.layout != a.layout {
 		d.disconnect()
 		// The header takes the call to the table's region.
-		lasting, c.cancel = context.WithCancel(metadata.AppendToOutgoingContext(context.WithoutCancel(ctx),
-			"x-goog-request-params", "write_stream="+url.QueryEscape(request.WriteStream)))
+		lasting, c.cancel = context.WithCancel(gcp.Routed(context.WithoutCancel(ctx), url.Values{"write_stream": {request.WriteStream}}))
 		c.stream, c.layout = request.WriteStream, a.layout
 	}
 	defer context.AfterFunc(ctx, c.cancel)()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kakehi/kakehi/internal/blob"
 	"github.com/kakehi/kakehi/internal/format/avro"
+	"github.com/kakehi/kakehi/internal/gcp"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/retry"
 )
@@ -207,7 +208,7 @@ var remedies = map[string]string{
 	"accessDenied": "a load needs roles/bigquery.jobUser on the table's project and roles/bigquery.dataEditor on its dataset, " +
 		"and creating a dataset needs roles/bigquery.user",
 	"accessNotConfigured": "run: gcloud services enable bigquery.googleapis.com",
-	"authError":           "run: gcloud auth application-default login",
+	"authError":           gcp.Login,
 	"billingNotEnabled":   "enable billing for the project",
 	"quotaExceeded":       "run again once the quota is replenished, or load less often",
 }

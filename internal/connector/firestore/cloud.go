@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/url"
 	"path"
 	"strings"
@@ -13,17 +12,14 @@ import (
 
 	api "cloud.google.com/go/firestore/apiv1"
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
-	"google.golang.org/api/option"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/kakehi/kakehi/internal/gcp"
 	"github.com/kakehi/kakehi/internal/retry"
 )
 
@@ -48,22 +44,17 @@ func newCloudDriver(ctx context.Context, name collection, emulator string) (driv
 		"google-cloud-resource-prefix", d.database,
 		"x-goog-request-params", "project_id=" + url.QueryEscape(name.project) + "&database_id=" + url.QueryEscape(name.database),
 	}
-	// Without pings, a connection that has gone silent would be used for each new try.
-	options := []option.ClientOption{option.WithGRPCDialOption(grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute}))}
 	if emulator != "" {
-		conn, err := grpc.NewClient("passthrough:///"+strings.TrimPrefix(emulator, "http://"),
-			grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
-		if err != nil {
-			return nil, fmt.Errorf("FIRESTORE_EMULATOR_HOST: %w; give host:port", err)
-		}
 		// The emulator takes this fixed word to mean a server, to which security rules do not apply.
 		d.realm, d.headers = "emulator:", append(d.headers, "authorization", "Bearer owner")
-		options = []option.ClientOption{option.WithGRPCConn(conn)}
 	}
-	var err error
+	how, err := gcp.GRPCOption(emulator)
+	if err != nil {
+		return nil, err
+	}
 	// The client refreshes its credentials with this context, and may be used after the caller's has ended.
-	if d.client, err = api.NewClient(context.WithoutCancel(ctx), options...); err != nil {
-		return nil, fmt.Errorf("connecting to Firestore: %w; run gcloud auth application-default login, or try the pipeline with --local", err)
+	if d.client, err = api.NewClient(context.WithoutCancel(ctx), how); err != nil {
+		return nil, gcp.ConnectError("Firestore", err)
 	}
 	// The client's own retries would hide an outage, and pass the pacer by.
 	*d.client.CallOptions = api.CallOptions{}

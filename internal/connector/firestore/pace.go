@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/kakehi/kakehi/internal/retry"
 )
 
 // Google's rule for new traffic: start at 500 operations a second, and add 50% every 5 minutes.
@@ -66,12 +68,7 @@ func (p *pacer) wait(ctx context.Context, writes int) error {
 	if p == nil {
 		return nil
 	}
-	select {
-	case <-time.After(p.reserve(time.Now(), writes)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return retry.Sleep(ctx, p.reserve(time.Now(), writes))
 }
 
 func (p *pacer) reserve(now time.Time, writes int) time.Duration {

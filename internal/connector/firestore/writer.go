@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kakehi/kakehi/internal/connector"
+	"github.com/kakehi/kakehi/internal/gcp"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/retry"
 )
@@ -201,7 +202,7 @@ func explain(doing string, name collection, err error) error {
 	case codes.PermissionDenied:
 		remedy = fmt.Sprintf("; enable firestore.googleapis.com in project %s, and grant the account roles/datastore.user there", name.project)
 	case codes.Unauthenticated:
-		remedy = "; run gcloud auth application-default login"
+		remedy = "; " + gcp.Login
 	default:
 	}
 	return fmt.Errorf("%s %s: %w%s", doing, name, err, remedy)

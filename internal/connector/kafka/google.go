@@ -20,7 +20,7 @@ import (
 func defaultGoogleLogin(email string) (sasl.Mechanism, error) {
 	found, err := gcp.Credentials()
 	if err != nil {
-		return nil, fmt.Errorf("auth: %w; run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS", err)
+		return nil, fmt.Errorf("auth: %w; %s, or set GOOGLE_APPLICATION_CREDENTIALS", err, gcp.Login)
 	}
 	return googleLogin(found, email), nil
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kakehi/kakehi/internal/retry"
 )
 
 const (
@@ -31,10 +33,8 @@ func (r *reader) watch() error {
 		if err != nil {
 			return err
 		}
-		select {
-		case <-r.ctx.Done():
-			return nil
-		case <-time.After(period):
+		if retry.Sleep(r.ctx, period) != nil {
+			return nil //nolint:nilerr // the end of the context is no failure
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector/logs"
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/retry"
 )
 
 const (
@@ -82,10 +83,8 @@ func (r *reader) Read(window context.Context, emit func(*record.Batch) error) er
 				continue
 			}
 		}
-		select {
-		case <-window.Done():
-			return nil
-		case <-time.After(pollPeriod):
+		if retry.Sleep(window, pollPeriod) != nil {
+			return nil //nolint:nilerr // the end of the context is no failure
 		}
 	}
 }

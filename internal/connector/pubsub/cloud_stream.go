@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/encoding/proto"
-	"google.golang.org/grpc/metadata"
 
+	"github.com/kakehi/kakehi/internal/gcp"
 	"github.com/kakehi/kakehi/internal/retry"
 )
 
@@ -41,7 +41,7 @@ type stream struct {
 // openStream begins a call that is wound down when ctx is done: the responses on their way can still be read.
 func openStream(ctx context.Context, c *clients, first *pb.StreamingPullRequest, pingEvery time.Duration) (*stream, error) {
 	s := &stream{clients: c, opened: time.Now()}
-	routed := metadata.AppendToOutgoingContext(context.WithoutCancel(ctx), "x-goog-request-params", "subscription="+url.QueryEscape(first.Subscription))
+	routed := gcp.Routed(context.WithoutCancel(ctx), url.Values{"subscription": {first.Subscription}})
 	s.ctx, s.cancel = context.WithCancelCause(routed)
 	s.watchdog = time.AfterFunc(silenceSeconds*second, func() { s.cancel(errSilent) })
 	stopWaiting := afterGrace(ctx, 2*second, s.close)

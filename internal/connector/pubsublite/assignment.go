@@ -12,6 +12,7 @@ import (
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/connector/logs"
 	"github.com/kakehi/kakehi/internal/record"
+	"github.com/kakehi/kakehi/internal/retry"
 )
 
 // assignee runs a feed for each partition that the service assigns to a reader, and tells the reader by events.
@@ -72,10 +73,8 @@ func (a *assignee) takeShare(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(10 * time.Minute):
+		if retry.Sleep(ctx, 10*time.Minute) != nil {
+			return nil //nolint:nilerr // the end of the context is no failure
 		}
 	}
 }

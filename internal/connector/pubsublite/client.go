@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/kakehi/kakehi/internal/connector"
@@ -89,11 +88,6 @@ func dial(ctx context.Context, env *connector.Env, region string) (*client, erro
 	}, nil
 }
 
-// routed adds the header that repeats a request's leading fields for the service's front end.
-func routed(ctx context.Context, fields url.Values) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, "x-goog-request-params", fields.Encode())
-}
-
 type method[Request, Reply any] func(context.Context, Request, ...grpc.CallOption) (Reply, error)
 
 // call repeats a request about a resource through an outage. Field is the request's field that names it, or its parent.
@@ -102,7 +96,7 @@ func call[Request, Reply any](ctx context.Context, c *client, about name, field 
 	if about.id == "" {
 		resource = about.parent()
 	}
-	ctx = routed(ctx, url.Values{field: {resource}})
+	ctx = gcp.Routed(ctx, url.Values{field: {resource}})
 	err = c.env.Retry.Do(ctx, "calling Pub/Sub Lite", func() (err error) {
 		timed, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/kakehi/kakehi/internal/gcp"
 	"github.com/kakehi/kakehi/internal/retry"
 )
 
@@ -61,7 +62,7 @@ func openStream[S grpc.ClientStream](ctx context.Context, about name, start func
 
 // toPartition routes a stream to the server of one partition of a topic or subscription.
 func toPartition(ctx context.Context, of name, partition int64) context.Context {
-	return routed(ctx, url.Values{string(of.collection): {of.String()}, "partition": {strconv.FormatInt(partition, 10)}})
+	return gcp.Routed(ctx, url.Values{string(of.collection): {of.String()}, "partition": {strconv.FormatInt(partition, 10)}})
 }
 
 func (s *stream) within(limit time.Duration, wait func() error) error {

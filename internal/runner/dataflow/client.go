@@ -36,7 +36,7 @@ func newClient(ctx context.Context, env *connector.Env, region string) (*client,
 	// The client renews its token under this context, and is still needed after an interrupt.
 	service, err := df.NewService(context.WithoutCancel(ctx), options...)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to Dataflow: %w; run `gcloud auth application-default login`", err)
+		return nil, fmt.Errorf("connecting to Dataflow: %w; %s", err, gcp.Login)
 	}
 	return &client{api: service.Projects.Locations.Jobs, project: project, region: region, env: env, retry: env.Retry}, nil
 }

@@ -54,7 +54,7 @@ func newClient(ctx context.Context, env *connector.Env, region string) (*client,
 	// The client renews its token under this context, and is still needed after an interrupt.
 	service, err := dp.NewService(context.WithoutCancel(ctx), options...)
 	if err != nil {
-		return nil, fmt.Errorf("connecting to Dataproc: %w; run `gcloud auth application-default login`", err)
+		return nil, fmt.Errorf("connecting to Dataproc: %w; %s", err, gcp.Login)
 	}
 	return &client{api: service.Projects.Regions, project: project, region: region, env: env, retry: env.Retry}, nil
 }
