@@ -5,11 +5,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/record"
@@ -54,44 +52,42 @@ const (
 	messagePublishTime = 4
 	messageOrderingKey = 5
 
-	entryKey, entryValue             = 1, 2
-	timestampSeconds, timestampNanos = 1, 2
+	entryKey, entryValue = 1, 2
 )
 
 var errMalformed = errors.New("the service sent a malformed response")
 
 // unmarshal reads a response, which the messages then point into.
 func (d *delivery) unmarshal(response []byte) error {
-	w, count := wireReader{chunk: min(len(response), 32<<10)}, 0
-	for f := w.fields(response); f.next(); {
-		if f.number == responseMessages {
+	w, count, malformed := wireReader{chunk: min(len(response), 32<<10)}, 0, false
+	for f := message.NewFields(response, &malformed); f.Next(); {
+		if f.Number == responseMessages {
 			count++
 		}
 	}
 	d.messages, d.ackIDs = slices.Grow(d.messages[:0], count), make([]string, 0, count)
-	for f := w.fields(response); f.next(); {
-		if f.number != responseMessages {
+	for f := message.NewFields(response, &malformed); f.Next(); {
+		if f.Number != responseMessages {
 			continue
 		}
 		d.messages, d.ackIDs = append(d.messages, record.Message{}), append(d.ackIDs, "")
 		last := len(d.messages) - 1
-		for f := w.fields(f.bytes); f.next(); {
-			switch f.number {
+		for f := f.Inner(); f.Next(); {
+			switch f.Number {
 			case receivedAckID:
-				d.ackIDs[last] = w.text(f.bytes)
+				d.ackIDs[last] = w.text(f.Bytes)
 			case receivedMessage:
-				w.message(&d.messages[last], f.bytes)
+				w.message(&d.messages[last], f.Inner())
 			}
 		}
 	}
-	if w.malformed {
+	if malformed {
 		return errMalformed
 	}
 	return nil
 }
 
 type wireReader struct {
-	malformed bool
 	// texts holds the strings, which must not keep the whole response alive until it is acknowledged.
 	texts      strings.Builder
 	chunk      int // how much room texts takes at a time
@@ -110,95 +106,43 @@ func (w *wireReader) text(bytes []byte) string {
 	return w.texts.String()[start:]
 }
 
-func (w *wireReader) message(m *record.Message, encoded []byte) {
+func (w *wireReader) message(m *record.Message, fields message.Fields) {
 	attributes := 0
-	for f := w.fields(encoded); f.next(); {
-		switch f.number {
+	for f := fields; f.Next(); {
+		switch f.Number {
 		case messageData:
-			m.Data = f.bytes
+			m.Data = f.Bytes
 		case messageAttributes:
 			attributes++
 		case messageID:
-			m.ID = w.text(f.bytes)
+			m.ID = w.text(f.Bytes)
 		case messagePublishTime:
-			m.PublishTime = w.timestamp(f.bytes)
+			m.PublishTime = f.Time()
 		case messageOrderingKey:
-			m.Key = f.bytes
+			m.Key = f.Bytes
 		}
 	}
 	if attributes == 0 {
 		return
 	}
 	m.Attributes = w.attributes.Take(attributes)[:0]
-	for f := w.fields(encoded); f.next(); {
-		if f.number == messageAttributes {
-			m.Attributes = append(m.Attributes, w.attribute(f.bytes))
+	for f := fields; f.Next(); {
+		if f.Number == messageAttributes {
+			m.Attributes = append(m.Attributes, w.attribute(f.Inner()))
 		}
 	}
 }
 
-func (w *wireReader) attribute(entry []byte) record.Attribute {
+func (w *wireReader) attribute(f message.Fields) record.Attribute {
 	a := record.Attribute{Values: w.values.Take(1)}
 	a.Values[0] = []byte{}
-	for f := w.fields(entry); f.next(); {
-		switch f.number {
+	for f.Next() {
+		switch f.Number {
 		case entryKey:
-			a.Key = w.text(f.bytes)
+			a.Key = w.text(f.Bytes)
 		case entryValue:
-			a.Values[0] = f.bytes
+			a.Values[0] = f.Bytes
 		}
 	}
 	return a
-}
-
-func (w *wireReader) timestamp(encoded []byte) time.Time {
-	var seconds, nanos int64
-	for f := w.fields(encoded); f.next(); {
-		switch f.number {
-		case timestampSeconds:
-			seconds = int64(f.varint)
-		case timestampNanos:
-			nanos = int64(f.varint)
-		}
-	}
-	return time.Unix(seconds, nanos).UTC()
-}
-
-// field steps through the fields of an encoded message.
-type field struct {
-	rest      []byte
-	malformed *bool
-
-	number protowire.Number
-	bytes  []byte
-	varint uint64
-}
-
-func (w *wireReader) fields(encoded []byte) field {
-	return field{rest: encoded, malformed: &w.malformed}
-}
-
-func (f *field) next() bool {
-	if len(f.rest) == 0 {
-		return false
-	}
-	number, kind, size := protowire.ConsumeTag(f.rest)
-	if size >= 0 {
-		f.rest, f.number, f.bytes, f.varint = f.rest[size:], number, nil, 0
-		switch kind {
-		case protowire.BytesType:
-			f.bytes, size = protowire.ConsumeBytes(f.rest)
-			f.bytes = slices.Clip(f.bytes)
-		case protowire.VarintType:
-			f.varint, size = protowire.ConsumeVarint(f.rest)
-		default:
-			size = protowire.ConsumeFieldValue(number, kind, f.rest)
-		}
-	}
-	if size < 0 {
-		*f.malformed = true
-		return false
-	}
-	f.rest = f.rest[size:]
-	return true
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/kakehi/kakehi/internal/connector/message"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/record"
 )
@@ -40,20 +41,12 @@ func pack(m *record.Message) {
 	*m = record.Message{Key: m.Key, Data: m.Data, Attributes: append(slices.Clip(m.Attributes), attribute)}
 }
 
-// unpack completes messages that came by a subscription. The service knows no order of attributes, and cannot tell
-// empty from absent: data is never nil here, so that it is no tombstone, and a key is never empty.
+// unpack completes messages that came by a subscription.
 func unpack(messages []record.Message, subscription string) {
 	for i := range messages {
 		m := &messages[i]
 		m.Subscription, m.Partition, m.Offset = subscription, record.None, record.None
-		if m.Data == nil {
-			m.Data = []byte{}
-		}
-		if len(m.Key) == 0 {
-			m.Key = nil
-		}
-		if len(m.Attributes) > 0 {
-			slices.SortFunc(m.Attributes, func(a, b record.Attribute) int { return strings.Compare(a.Key, b.Key) })
+		if message.Normalize(m); len(m.Attributes) > 0 {
 			takeEventTime(m)
 		}
 	}

@@ -39,7 +39,7 @@ type localPublisher struct{ locallog.Publisher }
 
 func (p localPublisher) Publish(ctx context.Context, messages []record.Message) error {
 	for i := range messages {
-		normalize(&messages[i])
+		message.Normalize(&messages[i])
 	}
 	return p.Publisher.Publish(ctx, messages)
 }

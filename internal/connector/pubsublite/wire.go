@@ -1,8 +1,6 @@
 package pubsublite
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -20,7 +18,6 @@ const (
 	sequencedCursor, sequencedTime, sequencedMessage, sequencedSize = 1, 2, 3, 4
 	messageKey, messageData, messageAttribute, messageEventTime     = 1, 2, 3, 4
 	entryKey, entryValues                                           = 1, 2
-	timeSeconds, timeNanos                                          = 1, 2
 	valuesValue                                                     = 1
 	cursorOffset                                                    = 1
 )
@@ -91,50 +88,10 @@ func appendMessage(dst []byte, m *record.Message, size int) []byte {
 	}
 	if t := m.EventTime; !t.IsZero() {
 		dst = appendHeader(dst, messageEventTime, timeSize(t))
-		dst = appendInt(appendInt(dst, timeSeconds, t.Unix()), timeNanos, int64(t.Nanosecond()))
+		dst = appendInt(appendInt(dst, message.TimeSeconds, t.Unix()), message.TimeNanos, int64(t.Nanosecond()))
 	}
 	return dst
 }
-
-// fields walks the fields of an encoded message.
-type fields struct {
-	rest []byte
-	// broken is set if the encoding is.
-	broken *bool
-
-	number protowire.Number
-	bytes  []byte
-	int    int64
-}
-
-func (f *fields) next() bool {
-	if len(f.rest) == 0 {
-		return false
-	}
-	number, kind, n := protowire.ConsumeTag(f.rest)
-	if n > 0 {
-		f.rest, f.number, f.bytes, f.int = f.rest[n:], number, nil, 0
-		switch kind {
-		case protowire.BytesType:
-			f.bytes, n = protowire.ConsumeBytes(f.rest)
-		case protowire.VarintType:
-			var value uint64
-			value, n = protowire.ConsumeVarint(f.rest)
-			f.int = int64(value)
-		default:
-			n = protowire.ConsumeFieldValue(number, kind, f.rest)
-		}
-	}
-	if n < 0 {
-		*f.broken = true
-		return false
-	}
-	f.rest = f.rest[n:]
-	return true
-}
-
-// inner walks the message that the current field holds.
-func (f *fields) inner() fields { return fields{rest: f.bytes, broken: f.broken} }
 
 // responseDecoder reads one partition's responses.
 type responseDecoder struct {
@@ -151,11 +108,11 @@ type responseDecoder struct {
 // decode appends the messages of a SubscribeResponse, which point into it, and returns the byte tokens that they used.
 func (d *responseDecoder) decode(messages []record.Message, response []byte) (_ []record.Message, tokens int64, err error) {
 	broken := false
-	for outer := (fields{rest: response, broken: &broken}); outer.next(); {
-		for list := outer.inner(); outer.number == responseMessages && list.next(); {
-			if list.number == listMessage {
+	for outer := message.NewFields(response, &broken); outer.Next(); {
+		for list := outer.Inner(); outer.Number == responseMessages && list.Next(); {
+			if list.Number == listMessage {
 				messages = append(messages, record.Message{Subscription: d.subscription, Partition: d.partition})
-				tokens += d.decodeSequenced(&messages[len(messages)-1], list.inner())
+				tokens += d.decodeSequenced(&messages[len(messages)-1], list.Inner())
 			}
 		}
 	}
@@ -165,42 +122,42 @@ func (d *responseDecoder) decode(messages []record.Message, response []byte) (_ 
 	return messages, tokens, nil
 }
 
-func (d *responseDecoder) decodeSequenced(m *record.Message, f fields) (tokens int64) {
-	for f.next() {
-		switch f.number {
+func (d *responseDecoder) decodeSequenced(m *record.Message, f message.Fields) (tokens int64) {
+	for f.Next() {
+		switch f.Number {
 		case sequencedCursor:
-			for cursor := f.inner(); cursor.next(); {
-				if cursor.number == cursorOffset {
-					m.Offset = cursor.int
+			for cursor := f.Inner(); cursor.Next(); {
+				if cursor.Number == cursorOffset {
+					m.Offset = cursor.Int
 				}
 			}
 		case sequencedTime:
-			m.PublishTime = decodeTime(f.inner())
+			m.PublishTime = f.Time()
 		case sequencedMessage:
-			d.decodeMessage(m, f.inner())
+			d.decodeMessage(m, f.Inner())
 		case sequencedSize:
-			tokens = f.int
+			tokens = f.Int
 		}
 	}
-	normalize(m)
+	message.Normalize(m)
 	return tokens
 }
 
-func (d *responseDecoder) decodeMessage(m *record.Message, f fields) {
+func (d *responseDecoder) decodeMessage(m *record.Message, f message.Fields) {
 	count := 0
-	for f.next() {
-		switch f.number {
+	for f.Next() {
+		switch f.Number {
 		case messageKey:
-			m.Key = f.bytes
+			m.Key = f.Bytes
 		case messageData:
-			m.Data = f.bytes
+			m.Data = f.Bytes
 		case messageEventTime:
-			m.EventTime = decodeTime(f.inner())
+			m.EventTime = f.Time()
 		case messageAttribute:
 			if count == len(d.attributes) {
 				d.attributes = append(d.attributes, record.Attribute{})
 			}
-			d.decodeAttribute(&d.attributes[count], f.inner())
+			d.decodeAttribute(&d.attributes[count], f.Inner())
 			count++
 		}
 	}
@@ -209,46 +166,19 @@ func (d *responseDecoder) decodeMessage(m *record.Message, f fields) {
 	}
 }
 
-func (d *responseDecoder) decodeAttribute(a *record.Attribute, f fields) {
+func (d *responseDecoder) decodeAttribute(a *record.Attribute, f message.Fields) {
 	var key []byte
-	for d.scratchValues = d.scratchValues[:0]; f.next(); {
-		if f.number == entryKey {
-			key = f.bytes
+	for d.scratchValues = d.scratchValues[:0]; f.Next(); {
+		if f.Number == entryKey {
+			key = f.Bytes
 		}
-		for values := f.inner(); f.number == entryValues && values.next(); {
-			if values.number == valuesValue {
-				d.scratchValues = append(d.scratchValues, values.bytes)
+		for values := f.Inner(); f.Number == entryValues && values.Next(); {
+			if values.Number == valuesValue {
+				d.scratchValues = append(d.scratchValues, values.Bytes)
 			}
 		}
 	}
 	if a.Values = d.values.Clone(d.scratchValues); a.Key != string(key) {
 		a.Key = string(key)
 	}
-}
-
-// normalize settles what the service leaves open. It cannot tell empty from absent, so an empty key is none, and
-// absent data is empty, which Kafka does not take for a tombstone. It keeps attributes in no order, so they are sorted.
-func normalize(m *record.Message) {
-	if len(m.Key) == 0 {
-		m.Key = nil
-	}
-	if m.Data == nil {
-		m.Data = []byte{}
-	}
-	if len(m.Attributes) > 1 {
-		slices.SortFunc(m.Attributes, func(a, b record.Attribute) int { return strings.Compare(a.Key, b.Key) })
-	}
-}
-
-func decodeTime(f fields) time.Time {
-	var seconds, nanos int64
-	for f.next() {
-		switch f.number {
-		case timeSeconds:
-			seconds = f.int
-		case timeNanos:
-			nanos = f.int
-		}
-	}
-	return time.Unix(seconds, nanos).UTC()
 }
