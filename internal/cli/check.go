@@ -68,7 +68,7 @@ func check(out io.Writer, pipeline *spec.Pipeline) error {
 		printSteps("", flow.Steps)
 	}
 	for i, chain := range flow.SinkSteps {
-		printSteps(fmt.Sprintf("sink %d, %s, ", i+1, pipeline.Sinks[i].Kind), chain)
+		printSteps(sinkTitle(pipeline, i+1)+", ", chain)
 	}
 	printLines(out, []string{pipeline.Path + " is valid"})
 	return errors.Join(errs...)

@@ -8,23 +8,11 @@ import (
 	"io/fs"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kakehi/kakehi/internal/blob"
 )
 
 // HiddenPrefix starts the names of staged files that lie in a user's folder.
 const HiddenPrefix = ".kakehi-"
-
-// EachFile calls do for the files, several at once, until one fails.
-func EachFile(ctx context.Context, files []StagedFile, do func(ctx context.Context, index int, file StagedFile) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i, file := range files {
-		group.Go(func() error { return do(ctx, i, file) })
-	}
-	return group.Wait()
-}
 
 // PublishFile moves a staged file to target, in the same folder, unless that is already done.
 func PublishFile(ctx context.Context, blobs *blob.Store, staged StagedFile, target string) error {
@@ -34,7 +22,7 @@ func PublishFile(ctx context.Context, blobs *blob.Store, staged StagedFile, targ
 // PublishFiles is [PublishFile] for several. It moves none until it has found them all.
 func PublishFiles(ctx context.Context, blobs *blob.Store, files []StagedFile, target func(index int) string) error {
 	moved, faults := make([]bool, len(files)), make([]error, len(files))
-	err := EachFile(ctx, files, func(ctx context.Context, i int, file StagedFile) (err error) {
+	err := Each(ctx, files, func(ctx context.Context, i int, file StagedFile) (err error) {
 		if moved[i], err = isPublished(ctx, blobs, file, target(i)); errors.Is(err, errLost) {
 			faults[i], err = err, nil
 		}
@@ -47,7 +35,7 @@ func PublishFiles(ctx context.Context, blobs *blob.Store, files []StagedFile, ta
 	case lost != nil && !slices.Contains(moved, true):
 		return fmt.Errorf("%w: %w", ErrUnpublished, lost)
 	}
-	err = EachFile(ctx, files, func(ctx context.Context, i int, file StagedFile) error {
+	err = Each(ctx, files, func(ctx context.Context, i int, file StagedFile) error {
 		if !moved[i] && faults[i] == nil {
 			return blobs.Move(ctx, file.Path, target(i))
 		}

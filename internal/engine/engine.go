@@ -213,7 +213,6 @@ func (r *run) open(ctx context.Context, schema record.Schema) (err error) {
 	if err != nil {
 		return err
 	}
-	r.staging = staging{ID: r.state.ID, Prefix: r.state.StagePrefix()}
 	if err := r.recover(ctx); err != nil {
 		return err
 	}
@@ -252,7 +251,7 @@ func (r *run) openTargets(ctx context.Context) error {
 	}
 	r.summary.Destinations = nil
 	for i, t := range r.targets {
-		if r.target(t.Key) != t {
+		if r.targetIndex(t.Key) != i {
 			if t.Effect != connector.Emits {
 				return locateSink(r.pipeline, i, fmt.Errorf("an earlier sink writes to %s too; remove one of them", t.Name))
 			}
@@ -285,14 +284,9 @@ func (r *run) inspect(ctx context.Context) error {
 	return nil
 }
 
-// target returns the first target with this key, or nil.
-func (r *run) target(key string) *target {
-	for _, t := range r.targets {
-		if t.Key == key {
-			return t
-		}
-	}
-	return nil
+// targetIndex returns the place of the first target with this key, or -1.
+func (r *run) targetIndex(key string) int {
+	return slices.IndexFunc(r.targets, func(t *target) bool { return t.Key == key })
 }
 
 func (r *run) close() {

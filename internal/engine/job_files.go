@@ -9,9 +9,8 @@ import (
 	"io/fs"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kakehi/kakehi/internal/blob"
+	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/status"
 )
@@ -32,9 +31,6 @@ const (
 func resultFile(split int) string { return fmt.Sprintf("%sresult-%d", workPrefix, split) }
 
 func startFile(split int) string { return fmt.Sprintf("%sstart-%d", workPrefix, split) }
-
-// filesAtOnce is how many of a job's small files are read or removed side by side.
-const filesAtOnce = 16
 
 type jobFiles struct {
 	blobs  *blob.Store
@@ -84,17 +80,12 @@ func (f jobFiles) awaits(ctx context.Context, name string) (bool, error) {
 // loadResults returns those of the splits, with nil for each that has none.
 func loadResults[T any](ctx context.Context, files jobFiles, splits int) ([]*T, error) {
 	results := make([]*T, splits)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(filesAtOnce)
-	for split := range results {
-		group.Go(func() error {
-			if err := files.load(ctx, resultFile(split), &results[split]); !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			return nil
-		})
-	}
-	return results, group.Wait()
+	return results, connector.Each(ctx, results, func(ctx context.Context, split int, _ *T) error {
+		if err := files.load(ctx, resultFile(split), &results[split]); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	})
 }
 
 var errStopped = errors.New("the job was told to stop")
@@ -187,10 +178,6 @@ func ClearJob(ctx context.Context, blobs *blob.Store, folder string) error {
 		return err
 	}
 	objects, err := blobs.List(ctx, blob.Join(folder, workPrefix))
-	var group errgroup.Group
-	group.SetLimit(filesAtOnce)
-	for _, object := range objects {
-		group.Go(func() error { return blobs.Remove(ctx, object.Path) })
-	}
-	return errors.Join(err, group.Wait())
+	remove := func(_ context.Context, _ int, object blob.Object) error { return blobs.Remove(ctx, object.Path) } // one failure must not stop the rest
+	return errors.Join(err, connector.Each(ctx, objects, remove))
 }

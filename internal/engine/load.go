@@ -27,6 +27,8 @@ func (r *run) openFiles(ctx context.Context) (connector.Source, error) {
 	return r.pipeline.Source.Config.(connector.FilesConfig).OpenFiles(ctx, r.Env)
 }
 
+const noInputRemedy = "check the path, or if that is expected, add `expect: {min_rows: 0}`"
+
 // list returns a load's inputs. With none it returns [connector.ErrNoInput], unless the pipeline expects that.
 func (r *run) list(ctx context.Context, source connector.Source) ([]connector.Input, error) {
 	inputs, err := source.List(ctx)
@@ -36,7 +38,7 @@ func (r *run) list(ctx context.Context, source connector.Source) ([]connector.In
 	case r.pipeline.Expect.AllowsEmpty():
 		return nil, nil
 	}
-	return nil, fmt.Errorf("%w; check the path, or if that is expected, add `expect: {min_rows: 0}`", err)
+	return nil, fmt.Errorf("%w; %s", err, noInputRemedy)
 }
 
 // load reads the source's files into one commit.

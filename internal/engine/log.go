@@ -119,14 +119,7 @@ func (l *logTap) share(target int, batch *record.Batch) *record.Batch {
 	if !l.points.uneven.Load() {
 		return batch
 	}
-	share := record.NewBatch(batch.Schema)
-	share.Layout, share.Source = batch.Layout, batch.Source
-	for row := range batch.Len() {
-		if l.wants(target, &batch.Origins[row]) {
-			share.AppendRow(batch, row)
-		}
-	}
-	return share
+	return batch.Pick(func(row int) bool { return l.wants(target, &batch.Origins[row]) })
 }
 
 func (l *logTap) coverage() []state.Coverage {

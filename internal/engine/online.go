@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,8 +73,8 @@ func Components(ctx context.Context, pipeline *spec.Pipeline, env *connector.Env
 	if keeping.Jobs != "" {
 		components = append(components, Component{Name: "jobs", Needs: connector.WriteFolder(env, "share a job's files", keeping.Jobs)})
 	}
-	if at := slices.IndexFunc(errs, func(err error) bool { return err != nil }); at >= 0 {
-		return nil, errs[at] // the rest would mostly repeat it
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err // the rest would mostly repeat it
 	}
 	return components, nil
 }
@@ -147,7 +148,7 @@ func (s *survey) inspectSource(ctx context.Context, judge iam.Judge) []iam.Findi
 	case noInput && (config.Watches() || s.pipeline.Expect.AllowsEmpty()):
 		return []iam.Finding{iam.Findf(iam.Unchecked, "the input's columns: %v yet", s.err)}
 	case noInput:
-		return []iam.Finding{iam.Findf(iam.Fault, "%v; check the path, or if that is expected, add `expect: {min_rows: 0}`", s.err)}
+		return []iam.Finding{iam.Findf(iam.Fault, "%v; %s", s.err, noInputRemedy)}
 	case s.err != nil:
 		return []iam.Finding{judge.Failure(s.err)}
 	case s.inputs[0].Size < 0:

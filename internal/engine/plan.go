@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/fault"
 	"github.com/kakehi/kakehi/internal/record"
@@ -91,7 +89,7 @@ func (r *run) plan(ctx context.Context, source connector.Source, inputs []connec
 // checkNotOutput refuses an input that the pipeline itself writes, which each run would feed back.
 func (r *run) checkNotOutput(input *connector.Input) error {
 	folder := cmp.Or(input.Key[:strings.LastIndex(input.Key, "/")+1], "./")
-	if input.Key != "" && (r.target(input.Key) != nil || r.target(folder) != nil || r.rejects != nil && r.rejects.key == folder) {
+	if input.Key != "" && (r.targetIndex(input.Key) >= 0 || r.targetIndex(folder) >= 0 || r.rejects != nil && r.rejects.key == folder) {
 		return fault.Usage(fmt.Errorf("the input %s lies where this pipeline writes; write somewhere else", input.Name))
 	}
 	return nil
@@ -99,17 +97,11 @@ func (r *run) checkNotOutput(input *connector.Input) error {
 
 // sumFiles fills in the checksums of the files that need one.
 func sumFiles(ctx context.Context, source connector.Source, files []*file, need func(*file) bool) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for _, f := range files {
-		if f.checksum == "" && need(f) {
-			group.Go(func() (err error) {
-				f.checksum, err = source.Checksum(ctx, f.Input)
-				return err
-			})
-		}
-	}
-	return group.Wait()
+	files = slices.DeleteFunc(slices.Clone(files), func(f *file) bool { return f.checksum != "" || !need(f) })
+	return connector.Each(ctx, files, func(ctx context.Context, _ int, f *file) (err error) {
+		f.checksum, err = source.Checksum(ctx, f.Input)
+		return err
+	})
 }
 
 // identify returns, for each target, the ledger entries of the files that it took.

@@ -32,8 +32,10 @@ func (r *run) stageName(beside, commit string, output int) string {
 	return fmt.Sprintf("%s%s-%d", r.stagePrefix(beside), commit, output)
 }
 
-// recover finishes the commits that earlier runs recorded, and clears what they staged and did not record.
+// recover follows the taking of the state. It finishes the commits that earlier runs recorded,
+// and clears what they staged and did not record.
 func (r *run) recover(ctx context.Context) error {
+	r.staging = staging{ID: r.state.ID, Prefix: r.state.StagePrefix()}
 	// What was seen before the state was ours may be out of date.
 	if err := r.inspect(ctx); err != nil {
 		return err
@@ -67,12 +69,13 @@ func (r *run) finish(ctx context.Context, commit *state.Commit, published func(t
 	var left []state.Output
 	var errs []error
 	for _, output := range commit.Outputs {
-		t := r.target(output.Destination)
-		if t == nil {
+		at := r.targetIndex(output.Destination)
+		if at < 0 {
 			r.summary.Notef("%s recorded for %s wait for the next run that writes there", status.Plural(output.Staged.Rows, "row"), output.Name)
 			left = append(left, output)
 			continue
 		}
+		t := r.targets[at]
 		if t.Incarnation != output.Incarnation {
 			r.summary.Notef("%s was deleted since an earlier run recorded rows for it, so they are dropped", output.Name)
 			continue
@@ -83,7 +86,7 @@ func (r *run) finish(ctx context.Context, commit *state.Commit, published func(t
 			crash.Point("published")
 			r.state.Enter(&output)
 			commit.Begun = true
-			published(slices.Index(r.targets, t), &output)
+			published(at, &output)
 		case errors.Is(err, connector.ErrUnpublished):
 			r.state.GiveUp(&output)
 			errs = append(errs, t.explain(fmt.Errorf("%w\nIts input counts as not loaded, so the next run reads it again", err)))

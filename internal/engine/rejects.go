@@ -117,7 +117,7 @@ func (r *run) openRejects() (folder *rejectsFolder, err error) {
 		return nil, err
 	}
 	folder.key = strings.TrimSuffix(folder.key, "/") + "/"
-	if r.target(folder.key) != nil {
+	if r.targetIndex(folder.key) >= 0 {
 		return nil, r.pipeline.Locate(errors.New("a sink writes to this folder; give the rejects one of their own"), "rejects", "path")
 	}
 	return folder, nil

@@ -117,7 +117,6 @@ func (r *replay) open(ctx context.Context) error {
 	if err := r.takeState(ctx); err != nil {
 		return err
 	}
-	r.staging = staging{ID: r.state.ID, Prefix: r.state.StagePrefix()}
 	if err := r.recover(ctx); err != nil {
 		return err
 	}
@@ -224,7 +223,7 @@ func (r *replay) stillBad(bad []reject) {
 		row := &bad[i]
 		at, fault := r.rowOf(row.source, &row.Origin), newFault{sink: row.sinkKind(), column: row.Column, reason: row.Reason}
 		for _, key := range row.missingFrom {
-			fault.targets |= only(slices.Index(r.targets, r.target(key)))
+			fault.targets |= only(r.targetIndex(key))
 		}
 		r.rows[at].failed |= fault.targets
 		if len(r.faults) < named {

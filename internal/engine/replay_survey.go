@@ -212,7 +212,7 @@ func (r *replay) surveyLine(text []byte, first int) error {
 	}
 	line := surveyedLine{row: r.place(&s.Meta), commit: int32(len(r.commits) - 1), reasonSum: textSum(s.Reason)}
 	for _, key := range s.MissingFrom {
-		i := slices.Index(r.targets, r.target(key))
+		i := r.targetIndex(key)
 		if i < 0 {
 			line.elsewhere, r.otherDestinations = true, appendNew(r.otherDestinations, key)
 			continue

@@ -126,7 +126,7 @@ func (r *replay) copyLines(ctx context.Context, file surveyedFile, stays []targe
 
 func (r *replay) restate(s *storedReject, line *surveyedLine, stay targetSet) {
 	s.MissingFrom = slices.DeleteFunc(s.MissingFrom, func(key string) bool {
-		i := slices.Index(r.targets, r.target(key))
+		i := r.targetIndex(key)
 		return i >= 0 && !stay.has(i)
 	})
 	if fault := r.newFault(line, stay); fault != nil {

@@ -224,17 +224,11 @@ func (e *tableEdit) deletePartitions(columnName string, gone partitions) error {
 	held.Null = held.Null && !gone.Null
 	held.Spans = slices.DeleteFunc(held.Spans, func(s span) bool { return slices.Contains(gone.Spans, s) })
 
-	kept := record.NewBatch(e.table.Schema)
 	return eachChunk(e.tx, e.name.String(), low, high, func(chunk local.Chunk) error {
 		if err := decodeChunk(chunk, e.batch); err != nil {
 			return err
 		}
-		kept.Reset()
-		for row := range e.batch.Len() {
-			if !gone.holds(&e.batch.Columns[column], row) {
-				kept.AppendRow(e.batch, row)
-			}
-		}
+		kept := e.batch.Pick(func(row int) bool { return !gone.holds(&e.batch.Columns[column], row) })
 		e.table.Rows -= int64(e.batch.Len() - kept.Len())
 		switch kept.Len() {
 		case e.batch.Len():

@@ -91,7 +91,7 @@ func (p *publication) load(ctx context.Context, id string, into tableName, write
 		start := func(ref jobRef) error {
 			return p.driver.startLoad(ctx, ref, load{table: into, paths: p.staged.Paths(), write: write, defaulted: p.Defaulted})
 		}
-		return start, connector.EachFile(ctx, p.staged.Files, p.checkFile)
+		return start, connector.Each(ctx, p.staged.Files, p.checkFile)
 	})
 }
 

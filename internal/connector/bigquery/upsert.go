@@ -157,9 +157,7 @@ func (k *keyColumns) appendSequence(dst []byte, batch *record.Batch, row int) []
 // upsertPart gives a load's rows their order columns, and refuses those that a MERGE could not place.
 type upsertPart struct {
 	format.Part
-	keys *keyColumns
-	// sound holds the other rows of a batch that has such rows.
-	sound          *record.Batch
+	keys           *keyColumns
 	ranks, offsets []int64
 }
 
@@ -183,17 +181,13 @@ func (p *upsertPart) sift(batch *record.Batch) (sound *record.Batch, unplaced []
 	if !slices.ContainsFunc(p.keys.key, hasNulls) && !slices.ContainsFunc(p.keys.version, hasNulls) {
 		return batch, nil
 	}
-	if p.sound == nil {
-		p.sound = record.NewBatch(batch.Schema)
-	}
-	p.sound.Reset()
-	for row := range batch.Len() {
-		if bad := p.keys.check(batch, row); bad != nil {
+	sound = batch.Pick(func(row int) bool {
+		bad := p.keys.check(batch, row)
+		if bad != nil {
 			bad.Origin = batch.Origins[row]
 			unplaced = append(unplaced, *bad)
-		} else {
-			p.sound.AppendRow(batch, row)
 		}
-	}
-	return p.sound, unplaced
+		return bad == nil
+	})
+	return sound, unplaced
 }
