@@ -4,8 +4,11 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -166,4 +169,39 @@ func (r *reject) render(batch *record.Batch) {
 	if found {
 		r.Raw, r.rendered = jsonl.ShapeOf(batch.Schema).AppendRow(nil, batch.Columns, row), true
 	}
+}
+
+// parseReject returns what it could read, even with an error.
+func parseReject(text []byte) (*storedReject, error) {
+	var s storedReject
+	err := json.Unmarshal(text, &s, jsontext.AllowDuplicateNames(true))
+	switch {
+	case s.Version > rejectsVersion:
+		return &s, fmt.Errorf("it was written by a newer Kakehi (format %d; this one reads up to %d); upgrade Kakehi", s.Version, rejectsVersion)
+	case err != nil && !utf8.Valid(text):
+		return &s, errors.New("it is not UTF-8; save the file as UTF-8")
+	case err != nil:
+		return &s, fmt.Errorf("it is not a reject (%w); each is one JSON object on one line, with a quote in its text written as \\\"", err)
+	case s.Version < 1 || s.Meta.ID == "" || s.Pipeline == "" || s.Commit == "" || s.MissingFrom == nil:
+		return &s, errors.New("it lacks version, pipeline, commit, meta.id or missing_from; restore it, and change only its text")
+	}
+	if _, _, ok := s.Meta.place(); !ok && s.Meta.File != "" {
+		return &s, errors.New("its meta.id is not that of a file's row; restore it, and change only its text")
+	}
+	return &s, nil
+}
+
+func (s *storedReject) textMended() bool {
+	return s.Text != nil && (s.TextSum == nil || *s.TextSum != textSum(*s.Text))
+}
+
+func (s *storedReject) bytesMended(texts *rowTexts) bool {
+	return s.Text != nil && *s.Text != texts.show(s.Encoding, s.Bytes)
+}
+
+// place takes apart the id of a file's row, as [record.Source.RowID] makes it.
+func (m *storedMeta) place() (source string, offset int64, ok bool) {
+	source, digits, _ := strings.Cut(m.ID, "-")
+	offset, err := strconv.ParseInt(digits, 10, 64)
+	return source, offset, err == nil && strconv.FormatInt(offset, 10) == digits
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -17,21 +16,6 @@ import (
 	"github.com/kakehi/kakehi/internal/format/jsonl"
 	"github.com/kakehi/kakehi/internal/record"
 )
-
-func (s *storedReject) textMended() bool {
-	return s.Text != nil && (s.TextSum == nil || *s.TextSum != textSum(*s.Text))
-}
-
-func (s *storedReject) bytesMended(texts *rowTexts) bool {
-	return s.Text != nil && *s.Text != texts.show(s.Encoding, s.Bytes)
-}
-
-// place takes apart the id of a file's row, as [record.Source.RowID] makes it.
-func (m *storedMeta) place() (source string, offset int64, ok bool) {
-	source, digits, _ := strings.Cut(m.ID, "-")
-	offset, err := strconv.ParseInt(digits, 10, 64)
-	return source, offset, err == nil && strconv.FormatInt(offset, 10) == digits
-}
 
 // rereader turns lines into batches for a lane. It is the lane's [intake].
 type rereader struct {

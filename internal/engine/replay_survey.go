@@ -11,13 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kakehi/kakehi/internal/blob"
-	"github.com/kakehi/kakehi/internal/connector"
 	"github.com/kakehi/kakehi/internal/record"
 	"github.com/kakehi/kakehi/internal/state"
 )
@@ -94,25 +89,6 @@ func (s *stock) rowOf(source *record.Source, origin *record.Origin) int32 {
 	return s.index[keyOf(source.RowID(origin), "", time.Time{})]
 }
 
-// verdict is what a line means to one target.
-type verdict uint8
-
-const (
-	owed verdict = iota
-	// retired says that the row's input was replaced, or read again.
-	retired
-	// replayed says that an earlier replay settled the row.
-	replayed
-	// ahead says that the target's position lies before the row.
-	ahead
-	// unknown says that the state has no record of the line's commit.
-	unknown
-	// shut says that the target cannot be added to.
-	shut
-)
-
-type tally [shut + 1]int64
-
 func (r *replay) surveyAll(ctx context.Context) error {
 	objects, err := r.Env.Blobs.List(ctx, blob.Join(r.rejects.path, rejectsPrefix))
 	if err != nil {
@@ -173,26 +149,6 @@ func (r *replay) scan(ctx context.Context, object blob.Object, visit func(text [
 		return fmt.Errorf("%s: %w", object.Path, err)
 	}
 	return nil
-}
-
-// parseReject returns what it could read, even with an error.
-func parseReject(text []byte) (*storedReject, error) {
-	var s storedReject
-	err := json.Unmarshal(text, &s, jsontext.AllowDuplicateNames(true))
-	switch {
-	case s.Version > rejectsVersion:
-		return &s, fmt.Errorf("it was written by a newer Kakehi (format %d; this one reads up to %d); upgrade Kakehi", s.Version, rejectsVersion)
-	case err != nil && !utf8.Valid(text):
-		return &s, errors.New("it is not UTF-8; save the file as UTF-8")
-	case err != nil:
-		return &s, fmt.Errorf("it is not a reject (%w); each is one JSON object on one line, with a quote in its text written as \\\"", err)
-	case s.Version < 1 || s.Meta.ID == "" || s.Pipeline == "" || s.Commit == "" || s.MissingFrom == nil:
-		return &s, errors.New("it lacks version, pipeline, commit, meta.id or missing_from; restore it, and change only its text")
-	}
-	if _, _, ok := s.Meta.place(); !ok && s.Meta.File != "" {
-		return &s, errors.New("its meta.id is not that of a file's row; restore it, and change only its text")
-	}
-	return &s, nil
 }
 
 // surveyLine returns [errEnough] if the file, whose lines start at first, is another pipeline's.
@@ -272,66 +228,4 @@ func (s *stock) place(meta *storedMeta) int32 {
 		s.index[key], s.rows = at, append(s.rows, surveyedRow{line: -1})
 	}
 	return at
-}
-
-func (r *replay) judge(t *target, s *storedReject) verdict {
-	v := unknown
-	switch ledger := r.debts(t); {
-	case s.Meta.File == "" && s.Log == "": // a queue gives nothing again that it was told is done
-		v = owed
-	case ledger != nil && s.Meta.File != "":
-		v = r.judgeFile(ledger, s)
-	case ledger != nil:
-		v = judgeLog(ledger, s)
-	}
-	if v == unknown && r.Again {
-		v = owed
-	}
-	if v == owed && t.Effect == connector.Replaces {
-		v = shut
-	}
-	return v
-}
-
-func (r *replay) judgeFile(ledger *state.Ledger, s *storedReject) verdict {
-	reread, recorded := ledger.Rejected[s.Commit]
-	switch {
-	case !recorded && (s.Commit < ledger.Replaced || r.wasReloaded(ledger, &s.Meta)):
-		return retired
-	case !recorded:
-		return unknown
-	}
-	// A member of an archive is named beneath it.
-	for name := s.Meta.File; len(reread) > 0 && name != ""; name = name[:max(0, strings.LastIndexByte(name, '/'))] {
-		if reread[name] {
-			return retired
-		}
-	}
-	return owed
-}
-
-// wasReloaded reports whether a destination that never had a row's commit has taken the row's file in another.
-func (r *replay) wasReloaded(ledger *state.Ledger, meta *storedMeta) bool {
-	if r.reloaded.file != meta.File {
-		r.reloaded.file = meta.File
-		r.reloaded.key, _ = r.Env.Key(meta.File) // no input has the empty key
-	}
-	taken := r.taken[ledger]
-	was, known := taken.Find(r.reloaded.key)
-	return known && was.Likeness().Modified == meta.Modified.UnixNano()
-}
-
-func judgeLog(ledger *state.Ledger, s *storedReject) verdict {
-	position, known := ledger.Positions[s.Log]
-	switch partition, offset := s.Meta.Partition, s.Meta.Offset; {
-	case !known || partition == nil || offset == nil:
-		return unknown
-	case position.Incarnation != s.LogIncarnation: // its topic is gone
-		return owed
-	case *offset >= position.Offsets[*partition]:
-		return ahead
-	case position.Reread(*partition, *offset, s.Commit):
-		return retired
-	}
-	return owed
 }

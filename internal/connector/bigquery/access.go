@@ -3,7 +3,6 @@ package bigquery
 import (
 	"cmp"
 	"context"
-	"io/fs"
 	"net/http"
 
 	"github.com/kakehi/kakehi/internal/connector"
@@ -114,9 +113,4 @@ func (s *service) testTable(ctx context.Context, name tableName, permissions []s
 // Stages implements [connector.Stager].
 func (c *Config) Stages(feed connector.Feed) bool {
 	return (&sink{config: c, feed: feed}).effect() != connector.Emits
-}
-
-// Is makes a refusal for want of a permission an [fs.ErrPermission].
-func (e *apiError) Is(target error) bool {
-	return target == fs.ErrPermission && e.Reason == "accessDenied"
 }
