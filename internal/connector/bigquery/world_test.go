@@ -103,9 +103,7 @@ func (w *world) newProcess() *world {
 
 func (w *world) must(err error) {
 	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
+	verify.NoError(w.TB, err)
 }
 
 func (w *world) wantOutcome(err error, givenUp bool, phrases ...string) {
