@@ -200,8 +200,8 @@ func (s *storedReject) bytesMended(texts *rowTexts) bool {
 }
 
 // place takes apart the id of a file's row, as [record.Source.RowID] makes it.
-func (m *storedMeta) place() (source string, offset int64, ok bool) {
-	source, digits, _ := strings.Cut(m.ID, "-")
+func (s *storedMeta) place() (source string, offset int64, ok bool) {
+	source, digits, _ := strings.Cut(s.ID, "-")
 	offset, err := strconv.ParseInt(digits, 10, 64)
 	return source, offset, err == nil && strconv.FormatInt(offset, 10) == digits
 }

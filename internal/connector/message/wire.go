@@ -56,7 +56,10 @@ func (f *Fields) Next() bool {
 }
 
 // The field numbers of a google.protobuf.Timestamp.
-const TimeSeconds, TimeNanos = 1, 2
+const (
+	TimeSeconds = 1
+	TimeNanos   = 2
+)
 
 // Time reads the Timestamp that the current field holds.
 func (f *Fields) Time() time.Time {
