@@ -102,22 +102,24 @@ sinks: [{file: {path: out/}}]
 
 func TestParquetColumnsThatAFirstStepLeavesOutAreReadOnlyForRejects(t *testing.T) {
 	for _, first := range []string{"drop: [more]", "select: [n]"} {
-		d := newDesk(t)
-		d.write("make.yaml", "source: {file: {path: a.csv, schema: [{name: more, type: STRING}, {name: n, type: INT64}]}}\nsinks: [{file: {path: a.parquet}}]")
-		d.write("a.csv", "more,n\nx,0\ny,1\n")
-		d.run("run", "make.yaml")
-		source := "source: {file: {path: a.parquet}}\n"
-		d.write("narrow.yaml", source+"steps: [{"+first+"}]\nsinks: [{file: {path: out.jsonl}}]")
-		d.run("check", "narrow.yaml", "--online", "--local")
-		d.run("preview", "narrow.yaml").wantSaid("does not read them: more")
-		d.run("run", "narrow.yaml").wantSaid("does not read them: more")
-		equal(t, d.lines("out.jsonl"), []string{`{"n":0}`, `{"n":1}`})
+		t.Run(first[:4], func(t *testing.T) {
+			d := newDesk(t)
+			d.write("make.yaml", "source: {file: {path: a.csv, schema: [{name: more, type: STRING}, {name: n, type: INT64}]}}\nsinks: [{file: {path: a.parquet}}]")
+			d.write("a.csv", "more,n\nx,0\ny,1\n")
+			d.run("run", "make.yaml")
+			source := "source: {file: {path: a.parquet}}\n"
+			d.write("narrow.yaml", source+"steps: [{"+first+"}]\nsinks: [{file: {path: out.jsonl}}]")
+			d.run("check", "narrow.yaml", "--online", "--local")
+			d.run("preview", "narrow.yaml").wantSaid("does not read them: more")
+			d.run("run", "narrow.yaml").wantSaid("does not read them: more")
+			equal(t, d.lines("out.jsonl"), []string{`{"n":0}`, `{"n":1}`})
 
-		d.write("p.yaml", source+"steps: [{"+first+"}, {filter: 7 % n != 9}]\nsinks: [{file: {path: out/}}]\n"+keepBad)
-		d.run("run", "p.yaml")
-		d.edit("p.yaml", "{"+first+"}, {filter: 7 % n != 9}", "")
-		d.replay()
-		equal(t, sorted(d.lines("out/part-*")), []string{`{"more":"x","n":0}`, `{"n":1}`})
+			d.write("p.yaml", source+"steps: [{"+first+"}, {filter: 7 % n != 9}]\nsinks: [{file: {path: out/}}]\n"+keepBad)
+			d.run("run", "p.yaml")
+			d.edit("p.yaml", "{"+first+"}, {filter: 7 % n != 9}", "")
+			d.replay()
+			equal(t, sorted(d.lines("out/part-*")), []string{`{"more":"x","n":0}`, `{"n":1}`})
+		})
 	}
 }
 

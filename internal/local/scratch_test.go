@@ -13,7 +13,7 @@ import (
 func TestScratchIsTheSameInMemoryAndSpilled(t *testing.T) {
 	for _, memory := range []int{1, 20_000, 1 << 30} {
 		random, newest := rand.New(rand.NewPCG(1, 2)), map[string]KeyedRow{}
-		work := func(s *Scratch) error {
+		work := func(s *Scratch) {
 			for n := range 1000 {
 				row := KeyedRow{Key: fmt.Append(nil, random.IntN(200)), Sequence: fmt.Append(nil, random.IntN(4)), Data: fmt.Append(nil, n)}
 				if string(row.Sequence) >= string(newest[string(row.Key)].Sequence) {
@@ -42,8 +42,12 @@ func TestScratchIsTheSameInMemoryAndSpilled(t *testing.T) {
 				}))
 			}
 			verify.Equal(t, listed, slices.Sorted(maps.Keys(newest)))
-			return nil
 		}
-		verify.NoError(t, newStore(t, t.TempDir()).Update(t.Context(), func(tx *Tx) error { return tx.WithScratch(memory, work) }))
+		verify.NoError(t, newStore(t, t.TempDir()).Update(t.Context(), func(tx *Tx) error {
+			return tx.WithScratch(memory, func(s *Scratch) error {
+				work(s)
+				return nil
+			})
+		}))
 	}
 }

@@ -97,13 +97,13 @@ func (s *scanner) splitRows(data []byte, stops []uint16, cells []cell, places []
 			at = uint32(stops[i])
 			c, stop = cell{Start: start + 1, End: at - 1}, data[at]
 		}
-		switch {
-		case stop == s.delimiter:
+		switch stop {
+		case s.delimiter:
 			if stop < charset.LeastSecondByte || !s.enc.SecondByte(data[start:], int(at-start)) {
 				cells[slot], filled = c, filled|(c.End-c.Start)
 				start, slot = at+1, slot+height
 			}
-		case stop == '\n' || stop == '\r':
+		case '\n', '\r':
 			ending := textio.Ending(data, int(at), false)
 			empty, short := filled|(c.End-c.Start) == 0, slot+height < len(cells)
 			if ending == 0 || short && !empty {

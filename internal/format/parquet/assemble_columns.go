@@ -86,7 +86,8 @@ func (a *assembler) appendOffsets(b *binding, col *record.Column, outside, insid
 				return false // it continues a list that is not there
 			}
 		}
-		if a.offsets = append(offsets, count); leaf == b.first {
+		offsets = append(offsets, count)
+		if a.offsets = offsets; leaf == b.first {
 			col.Offsets = append(col.Offsets[:0], a.offsets...)
 		} else if !slices.Equal(col.Offsets, a.offsets) {
 			return false
