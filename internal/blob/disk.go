@@ -151,7 +151,11 @@ func (d disk) open(_ context.Context, object Object, offset, length int64) (io.R
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(name)
+	flags := os.O_RDONLY
+	if object.Size >= 0 {
+		flags |= syscall.O_NONBLOCK // which means nothing to a regular file, but spares the calls that set and unset it
+	}
+	file, err := os.OpenFile(name, flags, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrChanged
 	} else if err != nil {

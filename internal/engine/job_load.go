@@ -119,7 +119,7 @@ func cutShares(files []*file, size int64, keepWhole bool) []share {
 	}
 	var shares []share
 	next := 0
-	for t := range tasks(files, size, max(taskFiles, len(files)/limit)) {
+	for t := range tasks(files, size, max(remoteTaskFiles, len(files)/limit)) {
 		if t.span.Start == 0 {
 			next += len(t.files)
 		}

@@ -89,7 +89,7 @@ func (r *run) stageShare(ctx context.Context, source connector.Source, p *plan, 
 	own := *r
 	own.summary = newSummary(r.pipeline)
 	files := p.files[s.First : s.First+s.Count]
-	work := tasks(files, r.RangeSize, taskFiles)
+	work := r.tasksOf(files)
 	if s.Span != format.Whole {
 		work = ranges(files, s.Span, r.RangeSize)
 	}

@@ -77,7 +77,7 @@ func (r *run) readAll(ctx context.Context, source connector.Source, p *plan, d *
 	}
 	r.announce(p.files)
 	crash.Point("reading")
-	_, err := r.read(ctx, source, tasks(p.files, r.RangeSize, taskFiles), position{}, d)
+	_, err := r.read(ctx, source, r.tasksOf(p.files), position{}, d)
 	return err
 }
 

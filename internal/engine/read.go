@@ -29,8 +29,19 @@ type task struct {
 // position is a place in a file: an offset, and the lines before it.
 type position struct{ offset, lines int64 }
 
-// taskFiles is the most files in a task, so that small remote ones are fetched side by side.
-const taskFiles = 64
+// The most files in a task. Small remote ones are best fetched side by side, and others gathered into large parts.
+const (
+	remoteTaskFiles = 64
+	localTaskFiles  = 1024
+)
+
+// tasksOf cuts files into the tasks of this run's workers.
+func (r *run) tasksOf(files []*file) iter.Seq[task] {
+	if len(files) > 0 && r.Env.Blobs.Remote(files[0].Name) {
+		return tasks(files, r.RangeSize, remoteTaskFiles)
+	}
+	return tasks(files, r.RangeSize, localTaskFiles)
+}
 
 // ranges cuts a span of one file into tasks of size bytes.
 func ranges(file []*file, span format.Range, size int64) iter.Seq[task] {

@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/json"
@@ -75,8 +76,8 @@ type part struct {
 
 	open     []byte // the rows of the block being filled
 	openRows int64
-	packed   []byte // scratch for compression
-	blocks   []byte // finished blocks, as the file holds them
+	packed   []byte       // scratch for compression
+	blocks   bytes.Buffer // finished blocks, as the file holds them
 }
 
 func (p *part) Write(batch *record.Batch) ([]record.BadRow, error) {
@@ -110,7 +111,8 @@ func (p *part) endBlock() {
 	p.packed = slices.Grow(p.packed[:0], s2.MaxEncodedLen(len(p.open))+crc32.Size)
 	p.packed = s2.EncodeSnappy(p.packed[:cap(p.packed)], p.open)
 	p.packed = binary.BigEndian.AppendUint32(p.packed, crc32.ChecksumIEEE(p.open))
-	p.blocks = appendBlock(p.blocks, p.openRows, p.packed, p.encoder.sync[:])
+	p.blocks.Grow(2*binary.MaxVarintLen64 + len(p.packed) + syncSize) // by doubling, which leaves less garbage than append
+	p.blocks.Write(appendBlock(p.blocks.AvailableBuffer(), p.openRows, p.packed, p.encoder.sync[:]))
 	p.open, p.openRows = p.open[:0], 0
 }
 
@@ -118,13 +120,16 @@ func appendBlock(dst []byte, rows int64, packed, sync []byte) []byte {
 	return append(appendBytes(appendLong(dst, rows), packed), sync...)
 }
 
-func (p *part) Size() int { return len(p.blocks) + len(p.open) }
+func (p *part) Size() int { return p.blocks.Len() + len(p.open) }
 
 func (p *part) Flush() error {
 	p.endBlock()
-	_, err := p.encoder.w.Write(p.blocks)
+	_, err := p.encoder.w.Write(p.blocks.Bytes())
 	p.Drop()
 	return err
 }
 
-func (p *part) Drop() { p.open, p.openRows, p.blocks = p.open[:0], 0, p.blocks[:0] }
+func (p *part) Drop() {
+	p.open, p.openRows = p.open[:0], 0
+	p.blocks.Reset()
+}

@@ -16,6 +16,8 @@ const (
 	leastBlockBytes = 512
 	// A stop's place fits in 16 bits.
 	mostBlockBytes = 1 << 16
+	// Rows whose cells are this long on average are read sooner singly.
+	longCellBytes = 512
 )
 
 // grid holds the cells of some rows, column after column.
@@ -29,7 +31,8 @@ func (g *grid) column(i int) []cell { return g.cells[i*g.height:][:g.rows] }
 
 // readBlocks is the quick way to read the rows that start before end. It stops at a row that is out of the ordinary.
 func (r *rowReader) readBlocks(end int64) error {
-	for reach := max(leastBlockBytes, 4*r.scanner.next); r.table.width > 0 && r.window.Offset() < end; {
+	rowBytes := r.scanner.next
+	for reach := max(leastBlockBytes, 4*rowBytes); rowBytes < longCellBytes*r.table.width && r.window.Offset() < end; {
 		data, _ := r.window.Bytes()
 		data = data[:min(len(data), reach, mostBlockBytes)]
 		size, lines := r.split(data, int(min(end-r.window.Offset(), mostBlockBytes)))
@@ -43,7 +46,8 @@ func (r *rowReader) readBlocks(end int64) error {
 		if err := r.out.Added(rows, size); err != nil {
 			return err
 		}
-		reach = min(4*size, max(usualBlockBytes, leastBlockRows*size/rows))
+		rowBytes = size / rows
+		reach = min(4*size, max(usualBlockBytes, leastBlockRows*rowBytes))
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package csv
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
+	"math/bits"
 
 	"github.com/kakehi/kakehi/internal/charset"
 	"github.com/kakehi/kakehi/internal/format/textio"
@@ -93,7 +95,11 @@ func (s *scanner) endsCell(c byte) bool { return c == s.delimiter || c == '\n' |
 
 // cellEnd returns the index of the delimiter or line break that ends unquoted text, or else the length of data.
 func (s *scanner) cellEnd(data []byte, start int) int {
+	delimiters := uint64(s.delimiter) * eachByte
 	for at := start; at < len(data); at++ {
+		for marks := uint8(0); marks == 0 && at+8 < len(data); at += bits.TrailingZeros8(marks) {
+			marks = markStops(binary.LittleEndian.Uint64(data[at:]), delimiters)
+		}
 		if s.endsCell(data[at]) && !s.enc.SecondByte(data[start:], at-start) {
 			return at
 		}
@@ -132,5 +138,9 @@ func startsBreak(data []byte, at int) bool {
 
 // countBreaks counts the LFs, CRLFs and lone CRs in data.
 func countBreaks(data []byte) int64 {
-	return int64(bytes.Count(data, []byte("\n")) + bytes.Count(data, []byte("\r")) - bytes.Count(data, []byte("\r\n")))
+	breaks := bytes.Count(data, []byte("\n"))
+	if returns := bytes.Count(data, []byte("\r")); returns > 0 {
+		breaks += returns - bytes.Count(data, []byte("\r\n"))
+	}
+	return int64(breaks)
 }

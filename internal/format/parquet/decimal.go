@@ -109,7 +109,11 @@ func (c *chunkWriter) narrow(batch *record.Batch) (misfits []misfit) {
 
 	const wide = 16 // bytes of a NUMERIC as it is held
 	for row, held := range col.Decimals {
-		stored, ok := d.store(held)
+		// The default type stores a value as it is held, and surely holds a small one.
+		stored, ok := held, true
+		if d.unit64 > 1 || held.Hi != 0 || d.limitHi == 0 {
+			stored, ok = d.store(held)
+		}
 		if !ok {
 			reject(row)
 		}
