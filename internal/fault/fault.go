@@ -8,8 +8,10 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -84,5 +86,11 @@ func Suggest(word string, choices []string) string {
 	if nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
-	return "use one of: " + strings.Join(choices, ", ")
+	shown := slices.Clone(choices)
+	for i, choice := range shown {
+		if strings.ContainsFunc(choice, unicode.IsControl) { // names may come from the user's files
+			shown[i] = Quote(choice)
+		}
+	}
+	return "use one of: " + strings.Join(shown, ", ")
 }

@@ -16,6 +16,7 @@ func FuzzPipeline(f *testing.F) {
 	f.Add(withSource("schema: s.json"), `{"schema": {"fields": `+fields+`}}`)
 	f.Add(minimal+"params: {n: '1'}\nsteps:\n  - set: {a: 'b + \"${n}\"', c: $${d}}\n  - filter: >-\n      a > 1\n  - select: [a]\n  - rename: {a: b}\n  - drop: [c]\n", "")
 	f.Add("a: &a [x, x]\nb: &b [*a, *a]\n? [*b]\n: !!str ${env:KAKEHI_UNSET}\n", "")
+	f.Add("params: {\"\\x10\": a}\nsource: {file: {path: '${missing}'}}\n", "")
 	f.Fuzz(func(t *testing.T, text, schema string) {
 		t.Chdir(t.TempDir())
 		write(t, "s.json", schema)
